@@ -59,8 +59,8 @@ def write_table(directory, content, name="table.csv"):
 
 def test_read_rows_parses_clean_table(tmp_path):
     assert read_rows(write_table(tmp_path, CLEAN)) == [
-        (str(tmp_path / "in/é.jpg"), 0, (1200.5, 2, 30, 40), (-12.5, 3, 0), None, "p1"),
-        (str(tmp_path / "in/b.jpg"), 0, None, (7, 8, 9), None, "p2"),
+        (str(tmp_path / "in/é.jpg"), 0, (1200.5, 2, 30, 40), (-12.5, 3, 0), None, "p1", None),
+        (str(tmp_path / "in/b.jpg"), 0, None, (7, 8, 9), None, "p2", None),
     ]
 
 

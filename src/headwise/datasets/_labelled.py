@@ -31,6 +31,9 @@ class LabelledHeads:
         Whether published errors on the database use the angle convention of 300W-LP.
     skipped : int
         The number of rows or images that the loader skipped.
+    rotate : ndarray of shape (n,), or None
+        The clockwise rotation in degrees of the image that each label refers to, if the table
+        states it; NaN for an empty cell.
     """
 
     paths: NDArray[np.object_]
@@ -41,6 +44,7 @@ class LabelledHeads:
     name: str
     scored_in_300wlp: bool = False
     skipped: int = 0
+    rotate: NDArray[np.float64] | None = None
 
     @property
     def yaw(self) -> NDArray[np.float64]:
@@ -63,4 +67,5 @@ class LabelledHeads:
     def __getitem__(self, index: Any) -> Self:
         if isinstance(index, int | np.integer):
             raise TypeError(f"index with a mask, a slice or a list such as [{index}], got {index}")
-        return replace(self, **{column: getattr(self, column)[index] for column in _COLUMNS})
+        columns = _COLUMNS if self.rotate is None else (*_COLUMNS, "rotate")
+        return replace(self, **{column: getattr(self, column)[index] for column in columns})

@@ -1,5 +1,6 @@
 """Labels from the project's own table."""
 
+import itertools
 import math
 import os
 from pathlib import Path
@@ -9,7 +10,10 @@ import numpy as np
 from headwise.datasets._labelled import LabelledHeads
 from headwise.datasets._recognise import load_database
 from headwise.errors import InputError
-from headwise.io.tables import read_rows
+from headwise.geometry import ANGLE_NAMES
+from headwise.geometry.camera import convert_to_line_of_sight, remove_zero
+from headwise.io.rows import POSITION_COLUMNS, ZERO_COLUMNS
+from headwise.io.tables import convert_to_rows, read_pose_columns, stack_columns
 
 
 def load_labels(data: str | os.PathLike[str] | LabelledHeads) -> LabelledHeads:
@@ -23,15 +27,19 @@ def load_table(path: str | os.PathLike[str]) -> LabelledHeads:
     """Load the rows of a table that have at least one angle.
 
     Rows with the same `subject`, in any letter case, belong to one person. Without one, so do rows
-    with the same `source` and `track_id`.
+    with the same `source` and `track_id`. Angles that were estimated with `zero`, `fov` or `camera`
+    are converted back to the line of sight, which is every model's reference.
 
     Raises
     ------
     HeadwiseError
         If the table cannot be read, or no row has an angle.
     """
-    all_rows = read_rows(path)
-    rows = [row for row in all_rows if not all(map(math.isnan, row.angles))]
+    columns = read_pose_columns(path)
+    angles = remove_zero(stack_columns(columns, ANGLE_NAMES), stack_columns(columns, ZERO_COLUMNS))
+    angles = convert_to_line_of_sight(angles, stack_columns(columns, POSITION_COLUMNS))
+    is_labelled = ~np.isnan(angles).all(axis=1)
+    rows = list(itertools.compress(convert_to_rows(columns), is_labelled))
     if not rows:
         raise InputError("no row has a yaw, pitch or roll", path=path)
     # A name on one row of a track applies to the whole track.
@@ -43,12 +51,14 @@ def load_table(path: str | os.PathLike[str]) -> LabelledHeads:
         name = row.subject or names_by_track.get(track)
         key = name.casefold() if name else track
         subjects.append(subject_numbers.setdefault(key, len(subject_numbers)))
+    rotations = np.array([row.rotate for row in rows], np.float64)
     return LabelledHeads(
         paths=np.array([Path(row.source) for row in rows], object),
         frame=np.array([row.frame for row in rows], np.int64),
         xywh=np.array([row.xywh or [math.nan] * 4 for row in rows]),
-        angles=np.array([row.angles for row in rows]),
+        angles=angles[is_labelled],
         subject=np.array(subjects, np.int64),
         name=Path(path).name,
-        skipped=len(all_rows) - len(rows),
+        skipped=len(columns) - len(rows),
+        rotate=None if np.isnan(rotations).all() else rotations,
     )

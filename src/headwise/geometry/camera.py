@@ -138,6 +138,42 @@ class Camera:
         return rays[:, 0], np.sqrt(metric[:, [1, 0], [1, 0]] / determinant[:, None])
 
 
+def remove_zero(angles: NDArray[np.float64], zero: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return the angles that the same heads have without a zero pose.
+
+    Parameters
+    ----------
+    angles : ndarray, shape (n, 3)
+        An angle that is NaN counts as 0 in the conversion, and stays NaN.
+    zero : ndarray, shape (n, 3)
+        Each row's zero pose, or NaN for a row that has none.
+    """
+    rows = np.isfinite(zero).all(axis=1)
+    return _rotate_rows(angles, rows, angles_to_rotation(zero[rows])) if rows.any() else angles
+
+
+def convert_to_line_of_sight(
+    angles: NDArray[np.float64], position: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Convert angles from the camera's axes to the line of sight to each `position`, (n, 3).
+
+    A row without a position is unchanged. Missing angles are treated as in `remove_zero`.
+    """
+    distances = np.linalg.norm(position, axis=1, keepdims=True)
+    rows = (position[:, 2] + distances[:, 0]) > 0
+    if not rows.any():
+        return angles
+    return _rotate_rows(angles, rows, _rotate_axis_to(position[rows] / distances[rows]).inv())
+
+
+def _rotate_rows(
+    angles: NDArray[np.float64], rows: NDArray[np.bool_], rotation: Rotation
+) -> NDArray[np.float64]:
+    rotated = angles.copy()
+    rotated[rows] = angles_from_rotation(rotation * angles_to_rotation(np.nan_to_num(angles[rows])))
+    return np.where(np.isnan(angles), np.nan, rotated)
+
+
 def _rotate_axis_to(rays: NDArray[np.float64]) -> Rotation:
     """Return the shortest rotations from the optical axis to unit `rays`."""
     x, y, z = rays.T

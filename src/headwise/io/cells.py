@@ -2,40 +2,52 @@
 
 import math
 import re
-from collections.abc import Iterable, Set
+from collections import Counter
+from collections.abc import Iterable
 from enum import Enum, auto
 
 _MISSING_VALUES = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null"})
 _TYPOGRAPHIC_FORMS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "°": None})
 # 1,234 and 1.234 are each a fraction in some locales and a thousands grouping in others.
-_AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+_AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
+_GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")  # noqa: RUF001
+_FRACTION = re.compile(r"[^.,]*([.,])\d+\s*")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
-_SEPARATOR = re.compile("[.,]")
 _FORMULA_PREFIXES = ("=", "+", "-", "@", "\t", "\r")
 
 
 class NumberKind(Enum):
-    """What a column holds, which decides how a cell such as 1,234 is read."""
+    """What a column holds."""
 
     INTEGER = auto()
-    """The separator groups thousands."""
     SMALL = auto()
-    """The value is under 1000, so the separator is a decimal mark."""
+    """The values are under 1000, so a separator is always a decimal mark."""
     GENERAL = auto()
-    """The decimal marks of the table's other cells decide."""
 
 
-def find_decimal_marks(cells: Iterable[str], kind: NumberKind) -> set[str]:
-    """Return the characters that `cells` unambiguously use as decimal marks."""
-    marks = set()
-    for cell in () if kind is NumberKind.INTEGER else cells:
-        if kind is NumberKind.SMALL or not _AMBIGUOUS_NUMBER.fullmatch(cell.strip()):
-            marks.update(_SEPARATOR.findall(cell)[-1:])
-    return marks
+def find_decimal_mark(columns: Iterable[tuple[Iterable[object], NumberKind]]) -> str | None:
+    """Return the decimal mark that most of the unambiguous cells use, if any cell has one."""
+    counts = Counter(
+        match[1]
+        for cells, kind in columns
+        for cell in cells
+        if isinstance(cell, str) and (match := _FRACTION.fullmatch(cell))
+        if kind is NumberKind.SMALL or not _AMBIGUOUS_NUMBER.fullmatch(cell.strip())
+    )
+    return max(counts, key=counts.__getitem__, default=None)
 
 
-def parse_number(cell: str, kind: NumberKind, decimal_marks: Set[str]) -> float:
+def parse_number(cell: str, kind: NumberKind, decimal_mark: str | None, delimiter: str) -> float:
     """Return the finite number in `cell`, or NaN if it is empty.
+
+    Parameters
+    ----------
+    cell : str
+    kind : NumberKind
+    decimal_mark : str or None
+        The file's decimal mark, if it shows one. It decides only cells such as 1,234 and 1.234.
+    delimiter : str
+        The file's delimiter. A semicolon suggests a locale in which a point groups thousands.
 
     Raises
     ------
@@ -45,18 +57,17 @@ def parse_number(cell: str, kind: NumberKind, decimal_marks: Set[str]) -> float:
     text = "".join(cell.translate(_TYPOGRAPHIC_FORMS).split())
     if text.lower() in _MISSING_VALUES:
         return math.nan
-    *group_marks, last_mark = _SEPARATOR.findall(text) or ["."]
-    if kind is not NumberKind.SMALL and _AMBIGUOUS_NUMBER.fullmatch(text):
-        if kind is NumberKind.INTEGER or (decimal_marks and last_mark not in decimal_marks):
-            text = text.replace(last_mark, "")
-        elif last_mark == "," and decimal_marks != {","}:
-            raise ValueError(
-                f"{text}, which may be thousands or a fraction; "
-                f"write {text.replace(',', '')} or {text.replace(',', '.')}"
-            )
-    elif group_marks and last_mark not in group_marks:
-        text = text.replace(group_marks[0], "")
-    text = text.replace(",", ".")
+    grouping = _GROUPED_NUMBER.fullmatch(text)
+    if ambiguous := _AMBIGUOUS_NUMBER.fullmatch(text):
+        mark = ambiguous[1]
+        if decimal_mark is None and mark == "." and delimiter != ";":
+            decimal_mark = "."
+        if kind is NumberKind.SMALL or mark == decimal_mark:
+            grouping = None
+        elif decimal_mark is None and (kind is NumberKind.GENERAL or text.endswith("000")):
+            alternatives = f"{text.replace(mark, '')} or {float(text.replace(',', '.')):g}"
+            raise ValueError(f"{text}, which may be thousands or a fraction; write {alternatives}")
+    text = (text.replace(grouping[1], "") if grouping else text).replace(",", ".")
     if not _NUMBER.fullmatch(text) or math.isinf(value := float(text)):
         raise ValueError(f"{cell.strip()[:40]!r}, which is not a number")
     return value

@@ -1,38 +1,66 @@
 """Split CSV or JSON Lines text into chunks of rows, with the cells grouped by column."""
 
 import csv
+import functools
 import itertools
 import json
 import logging
+import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any, NamedTuple
 
 from headwise.errors import InputError
 from headwise.io.cells import NumberKind
 
-_CHUNK_ROW_COUNT = 4096
+# Larger chunks fall out of the processor's cache.
+_CHUNK_ROW_COUNT = 1024
 _MAX_TITLE_LINE_COUNT = 50
 _MAX_HEADER_LENGTH = 100_000
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _AGGREGATE_LABEL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
+# Markdown's code fence and table rule, and a comment.
+_MARKUP_CELL = re.compile(r"```\w*|:?-{3,}:?|={3,}|#( .*)?")
 
 _logger = logging.getLogger(__name__)
 
+type _NumberedRow = tuple[int, list[str]]
 
-class Schema(NamedTuple):
-    """The columns that a reader interprets, by lower-case name. Any others are kept as text."""
+
+@dataclass(frozen=True, eq=False)
+class Schema:
+    """The columns that a reader interprets.
+
+    Attributes
+    ----------
+    key : str
+        The required column by which the header line is recognised.
+    numbers : mapping of str to NumberKind
+    texts : sequence of str
+    example_header : str
+        For error messages.
+    keeps_other_columns : bool
+        Whether unlisted columns are kept, as text.
+    """
 
     key: str
-    """The required column by which the header line is recognised."""
     numbers: Mapping[str, NumberKind]
     texts: Sequence[str]
     example_header: str
+    keeps_other_columns: bool = True
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.numbers or name in self.texts
 
     def normalize_name(self, heading: str) -> str:
-        """Return the schema's name for `heading`, or the heading itself if it is not listed."""
-        name = heading.strip("\ufeff \t\xa0").lower()
-        return name if name in self.numbers or name in self.texts else heading.strip()
+        """Return the schema's spelling of `heading`, or the heading itself if it is not listed."""
+        return self._names_by_folded_name.get(fold_heading(heading), heading.strip())
+
+    @functools.cached_property
+    def _names_by_folded_name(self) -> dict[str, str]:
+        return {fold_heading(name): name for name in (*self.numbers, *self.texts)}
 
 
 class Chunk(NamedTuple):
@@ -42,15 +70,43 @@ class Chunk(NamedTuple):
     cells: Mapping[str, Sequence[Any]]
 
 
-def iter_chunks(file: TextIO, schema: Schema, path: Path) -> Iterator[Chunk]:
-    """Return the data rows of `file`. Text that starts with a brace is JSON Lines."""
-    first_lines = list(itertools.islice(file, _MAX_TITLE_LINE_COUNT))
-    if "".join(first_lines).lstrip().startswith("{"):
-        return _iter_json_chunks(itertools.chain(first_lines, file), schema, path)
-    header_line_number, delimiter, names = _find_header(first_lines, schema, path)
-    lines = itertools.chain(first_lines[header_line_number:], file)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return _iter_csv_chunks(reader, header_line_number, names, schema, path)
+class SplitTable(NamedTuple):
+    """A table's schema, its delimiter (empty unless it is CSV) and its data rows."""
+
+    schema: Schema
+    delimiter: str
+    chunks: Iterable[Chunk]
+
+
+def fold_heading(heading: str) -> str:
+    """Return `heading` in lower case, without spaces and word separators."""
+    return re.sub(r"[\s\ufeff_.-]", "", heading).casefold()
+
+
+def split_table(text: str, schemas: Sequence[Schema], path: Path) -> SplitTable:
+    """Find the header, and the first schema that it fits. A leading brace means JSON Lines."""
+    lines = (match[0] for match in _LINE.finditer(text))
+    if re.match(r"\s*\{", text):
+        return SplitTable(schemas[-1], "", _iter_json_chunks(lines, schemas[-1], path))
+    for line_number, line in enumerate(itertools.islice(lines, _MAX_TITLE_LINE_COUNT), 1):
+        for delimiter, schema in itertools.product(",;\t|", schemas):
+            dialect: dict[str, Any] = {"delimiter": delimiter, "skipinitialspace": True}
+            headings = next(csv.reader([line[:_MAX_HEADER_LENGTH]], **dialect))
+            names = list(map(schema.normalize_name, headings))
+            if schema.key not in names:
+                continue
+            for name in names:
+                if name in schema and names.count(name) > 1:
+                    raise InputError(f"line {line_number}: there are two {name} columns", path=path)
+            reader = csv.reader(lines, strict=True, **dialect)
+            rows = _iter_data_rows(reader, line_number, names, schema, path)
+            return SplitTable(schema, delimiter, _iter_csv_chunks(rows, names, schema))
+    if not text.strip():
+        raise InputError("the file is empty", path=path)
+    key, example_header = schemas[-1].key, schemas[-1].example_header
+    raise InputError(
+        f"no header with a {key!r} column; expected CSV such as {example_header}", path
+    )
 
 
 def _iter_json_chunks(lines: Iterable[str], schema: Schema, path: Path) -> Iterator[Chunk]:
@@ -72,87 +128,70 @@ def _iter_json_chunks(lines: Iterable[str], schema: Schema, path: Path) -> Itera
         yield Chunk([line_number for line_number, _ in batch], cells)
 
 
-def _find_header(lines: list[str], schema: Schema, path: Path) -> tuple[int, str, list[str]]:
-    """Return the header's line number, its delimiter and its column names."""
-    for line_number, line in enumerate(lines, 1):
-        for delimiter in ",;\t|":
-            reader = csv.reader(
-                [line[:_MAX_HEADER_LENGTH]], delimiter=delimiter, skipinitialspace=True
-            )
-            names = [schema.normalize_name(heading) for heading in next(reader)]
-            if schema.key not in names:
-                continue
-            for name in (*schema.texts, *schema.numbers):
-                if names.count(name) > 1:
-                    raise InputError(f"line {line_number}: there are two {name} columns", path=path)
-            return line_number, delimiter, names
-    if not lines:
-        raise InputError("the file is empty", path=path)
-    raise InputError(
-        f"no header with a {schema.key!r} column; expected CSV such as {schema.example_header}",
-        path=path,
-    )
-
-
 def _iter_csv_chunks(
-    reader: Any, header_line_number: int, names: list[str], schema: Schema, path: Path
+    numbered_rows: Iterable[_NumberedRow], names: list[str], schema: Schema
 ) -> Iterator[Chunk]:
-    key_index, width = names.index(schema.key), len(names)
-    unique_names = _make_names_unique(names)
-    rows: list[list[str]] = []
-    line_numbers: list[int] = []
-    checked_key = None
+    indices = {}
+    for index, name in enumerate(names):
+        if schema.keeps_other_columns or name in schema:
+            # An unnamed or repeated extra column is named with its column number.
+            while not name or name in indices:
+                name = f"{name or 'column'}_{index + 1}"
+            indices[name] = index
+    yield Chunk((), dict.fromkeys(indices, ()))  # A table without rows still has its columns.
+    for batch in itertools.batched(numbered_rows, _CHUNK_ROW_COUNT, strict=False):
+        line_numbers, rows = zip(*batch, strict=True)
+        yield Chunk(
+            line_numbers, {name: [row[index] for row in rows] for name, index in indices.items()}
+        )
+
+
+def _iter_data_rows(
+    reader: Any, header_line_number: int, names: list[str], schema: Schema, path: Path
+) -> Iterator[_NumberedRow]:
+    """Yield each data row with its first line's number, padded to the width of the header."""
+    key_index, width, delimiter = names.index(schema.key), len(names), reader.dialect.delimiter
+    data_key, end_line_number = None, header_line_number
     try:
         for row in reader:
-            line_number = header_line_number + reader.line_num
+            line_number, end_line_number = end_line_number + 1, header_line_number + reader.line_num
+            if line_break_count := end_line_number - line_number:
+                # A stray quote that a later one closes is valid CSV, with whole rows in one cell.
+                quoted_count = sum(cell.count(delimiter) for cell in row)
+                if len(row) < width or quoted_count >= max(width - 1, 1) * line_break_count:
+                    reason = f'a quote (") is not closed until line {end_line_number}; remove it'
+                    raise InputError(f"line {line_number}: {reason}", path=path)
             # A full-width row with the previous data row's key needs no further check.
-            if len(row) != width or row[key_index] != checked_key:
-                if any(cell.strip() for cell in row[width:]):
-                    raise csv.Error(
-                        f"{len(row)} cells under {width} headings; "
-                        f"quote a name or number that contains {reader.dialect.delimiter!r}"
-                    )
-                row = row[:width] + [""] * (width - len(row))
+            if len(row) != width or row[key_index] != data_key:
+                cell_count, row = len(row), row + [""] * (width - len(row))
                 if not _is_data_row(row, line_number, names, schema, path):
                     continue
-                checked_key = row[key_index] or None
-            rows.append(row)
-            line_numbers.append(line_number)
-            if len(rows) == _CHUNK_ROW_COUNT:
-                yield Chunk(
-                    line_numbers, dict(zip(unique_names, zip(*rows, strict=True), strict=True))
-                )
-                rows, line_numbers = [], []
+                if "".join(row[width:]).strip():
+                    raise InputError(
+                        f"line {line_number}: {cell_count} cells under {width} headings; "
+                        f"quote a name or number that contains {delimiter!r}",
+                        path=path,
+                    )
+                data_key = row[key_index] or None
+            yield line_number, row
     except csv.Error as error:
-        raise InputError(
-            f"line {header_line_number + reader.line_num}: {error}", path=path
-        ) from None
-    columns = zip(*rows, strict=True) if rows else [()] * width
-    yield Chunk(line_numbers, dict(zip(unique_names, columns, strict=True)))
+        reason = f'a quote (") must be closed at the end of its cell ({error})'
+        raise InputError(f"line {end_line_number + 1}: {reason}", path=path) from None
 
 
 def _is_data_row(
     row: list[str], line_number: int, names: list[str], schema: Schema, path: Path
 ) -> bool:
-    """Return False for an empty row, a repeated header or a spreadsheet's row of totals."""
+    """Return False for an empty row, markup, a repeated header or a spreadsheet's totals."""
     key = row[names.index(schema.key)].strip()
+    label = key or next((cell.strip() for cell in row if cell.strip()), "")
     if schema.normalize_name(key) == schema.key:
         return list(map(schema.normalize_name, row)) != names
-    label = key or next((cell.strip() for cell in row if cell.strip()), "")
     if _AGGREGATE_LABEL.fullmatch(label) and not (path.parent / label).is_file():
         _logger.warning("%s: line %d: skipped the %r row", path, line_number, label)
         return False
+    if _MARKUP_CELL.fullmatch(label) and not os.path.exists(path.parent / label):  # noqa: PTH110
+        return False
     return bool(key) or any(
-        cell.strip() and (name in schema.numbers or name in schema.texts)
-        for name, cell in zip(names, row, strict=True)
+        cell.strip() and name in schema for name, cell in zip(names, row, strict=False)
     )
-
-
-def _make_names_unique(names: list[str]) -> list[str]:
-    """Give unnamed and repeated extra columns a name with their column number."""
-    unique_names: dict[str, None] = {}
-    for number, name in enumerate(names, 1):
-        while not name or name in unique_names:
-            name = f"{name or 'column'}_{number}"
-        unique_names[name] = None
-    return list(unique_names)

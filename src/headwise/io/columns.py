@@ -1,20 +1,22 @@
 """The one table parser: CSV or JSON Lines to an array for each column."""
 
-import io
 import json
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from headwise.errors import InputError, format_cause
-from headwise.files import translate_read_errors
-from headwise.io.cells import NumberKind, find_decimal_marks, parse_number
-from headwise.io.chunks import Chunk, Schema, iter_chunks
+from headwise.errors import InputError
+from headwise.io.cells import NumberKind, find_decimal_mark, parse_number
+from headwise.io.chunks import Schema, SplitTable, split_table
+from headwise.io.suffixes import SPREADSHEET_SUFFIXES, get_suffix
+from headwise.io.text import read_text
 
+_SWAP_MARKS = str.maketrans(".,", ",.")
 _MAX_INTEGER = 1 << 53
 
 
@@ -25,7 +27,9 @@ class Columns:
     path: Path | None
     line_numbers: NDArray[np.int64]
     arrays: dict[str, NDArray[Any]]
-    decimal_marks: set[str] = field(default_factory=set)
+    schema: Schema
+    delimiter: str = ""
+    decimal_mark: str | None = None
     position_name: str = "line"
 
     def __len__(self) -> int:
@@ -59,13 +63,13 @@ class Columns:
         self, name: str, cells: Sequence[Any], kind: NumberKind
     ) -> NDArray[np.float64]:
         """Parse one cell for each row. `name` is the column's name in error messages."""
-        numbers = _convert_plain_numbers(cells, kind, self.decimal_marks)
+        numbers = self._convert_plain_numbers(cells)
         if numbers is None:
             texts = list(map(_convert_to_text, cells))
             parsed = dict.fromkeys(texts, np.nan)
             for text in parsed:
                 try:
-                    parsed[text] = parse_number(text, kind, self.decimal_marks)
+                    parsed[text] = parse_number(text, kind, self.decimal_mark, self.delimiter)
                 except ValueError as error:
                     raise self.create_error(texts.index(text), f"{name} is {error}") from None
             numbers = np.array([parsed[text] for text in texts])
@@ -76,9 +80,27 @@ class Columns:
             )
         return numbers
 
+    def _convert_plain_numbers(self, cells: Sequence[Any]) -> NDArray[np.float64] | None:
+        """Convert the cells in one NumPy call, or return None if any needs `parse_number`."""
+        if self.decimal_mark is None and self.delimiter == ";":
+            return None
+        with suppress(TypeError, ValueError, OverflowError):
+            values = cells
+            if self.decimal_mark == ",":
+                values = "\0".join(cells).translate(_SWAP_MARKS).split("\0")
+            if "" in values:
+                values = ["nan" if value == "" else value for value in values]
+            numbers = np.array(values, np.float64)
+            if numbers.shape == (len(cells),) and not np.isinf(numbers).any():
+                return numbers
+        return None
 
-def read_columns(path: Path, schema: Schema) -> Columns:
+
+def read_columns(path: Path, *schemas: Schema) -> Columns:
     """Read a CSV or JSON Lines file, as a program wrote it or a spreadsheet saved it.
+
+    The first of `schemas` whose key is in the header applies. JSON Lines, and the error for a file
+    that fits none, use the last.
 
     Raises
     ------
@@ -87,28 +109,21 @@ def read_columns(path: Path, schema: Schema) -> Columns:
     MediaError
         If the file cannot be read.
     """
-    try:
-        with translate_read_errors(path), path.open("rb") as binary_file:
-            # Peeking does not consume the bytes, so `path` may be a pipe.
-            encoding = json.detect_encoding(binary_file.peek(4)[:4])
-            # Undecodable bytes are preserved, so a file name in a cell still finds its file.
-            with io.TextIOWrapper(binary_file, encoding, "surrogateescape", "") as file:
-                return collect_columns(iter_chunks(file, schema, path), schema, path)
-    except UnicodeError as error:
-        raise InputError(format_cause(error), path=path) from None
+    if get_suffix(path) in SPREADSHEET_SUFFIXES:
+        raise InputError("save the sheet as CSV first", path=path)
+    return collect_columns(split_table(read_text(path), schemas, path), path)
 
 
-def collect_columns(
-    chunks: Iterable[Chunk], schema: Schema, path: Path | None, position_name: str = "line"
-) -> Columns:
-    """Parse `chunks` and concatenate them. A column that a chunk lacks is empty in its rows."""
+def collect_columns(table: SplitTable, path: Path | None, position_name: str = "line") -> Columns:
+    """Parse and concatenate a table's chunks. A column that a chunk lacks is empty in its rows."""
+    schema = table.schema
+    columns = Columns(path, np.empty(0, np.int64), {}, schema, table.delimiter, None, position_name)
     parts: list[Columns] = []
-    decimal_marks: set[str] = set()
-    for line_numbers, cells in chunks:
-        part = Columns(path, np.array(line_numbers, np.int64), {}, decimal_marks, position_name)
-        for name, kind in schema.numbers.items() if not decimal_marks else ():
-            texts = {cell for cell in cells.get(name, ()) if isinstance(cell, str)}
-            decimal_marks |= find_decimal_marks(texts, kind)
+    for line_numbers, cells in table.chunks:
+        columns.decimal_mark = columns.decimal_mark or find_decimal_mark(
+            (cells.get(name, ()), kind) for name, kind in schema.numbers.items()
+        )
+        part = replace(columns, line_numbers=np.array(line_numbers, np.int64), arrays={})
         for name, column in cells.items():
             if name in schema.numbers:
                 part.arrays[name] = part.parse_numbers(name, column, schema.numbers[name])
@@ -116,32 +131,13 @@ def collect_columns(
                 part.arrays[name] = _intern_texts(column, strip=name in schema.texts)
         parts.append(part)
 
-    all_lines = np.concatenate([np.empty(0, np.int64), *(part.line_numbers for part in parts)])
-    columns = Columns(path, all_lines, {}, decimal_marks, position_name)
+    columns.line_numbers = np.concatenate([part.line_numbers for part in (columns, *parts)])
     for name in dict.fromkeys(name for part in parts for name in part.arrays):
         blank = np.array(np.nan) if name in schema.numbers else np.array("", object)
         columns.arrays[name] = np.concatenate(
             [part.arrays.pop(name, np.broadcast_to(blank, len(part))) for part in parts]
         )
     return columns
-
-
-def _convert_plain_numbers(
-    cells: Sequence[Any], kind: NumberKind, decimal_marks: set[str]
-) -> NDArray[np.float64] | None:
-    """Convert cells in one NumPy call, or return None if any needs `parse_number`."""
-    try:
-        if "" in cells:
-            cells = ["nan" if cell == "" else cell for cell in cells]
-        numbers = np.array(cells, np.float64)
-    except TypeError, ValueError, OverflowError:
-        return None
-    if numbers.ndim != 1 or np.isinf(numbers).any():
-        return None
-    may_group_thousands = kind is NumberKind.INTEGER or decimal_marks == {","}
-    if may_group_thousands and "." in "".join(map(str, cells)):
-        return None
-    return numbers
 
 
 def _convert_to_text(cell: Any) -> str:
@@ -152,6 +148,6 @@ def _convert_to_text(cell: Any) -> str:
 
 def _intern_texts(cells: Sequence[Any], strip: bool) -> NDArray[np.object_]:
     """Return the cells as text, with one string object for each distinct value."""
-    texts = list(map(_convert_to_text, cells))
+    texts = [cell if isinstance(cell, str) else _convert_to_text(cell) for cell in cells]
     distinct = {text: text.strip() if strip else text for text in set(texts)}
     return np.array([distinct[text] for text in texts], object)

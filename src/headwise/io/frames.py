@@ -1,6 +1,8 @@
 """The frame record that every reader yields, and the checks and transforms that they share."""
 
+import itertools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -8,11 +10,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headwise.checks import check_integer
+from headwise.checks import check_integer, check_number
 from headwise.errors import MediaError, UsageError, format_cause
 from headwise.geometry.crops import Image
 
 MAX_PIXELS = 256_000_000
+ROTATIONS = (0, 90, 180, 270)
 
 _ROTATE_CODES = {
     90: cv2.ROTATE_90_CLOCKWISE,
@@ -34,15 +37,23 @@ class DecodedFrame(NamedTuple):
         Grey or RGB.
     unix_time_s : float or None
         When a live source's frame was received; None for a recording.
+    is_panorama : bool
+        Whether the image spans 360 degrees, so that its left and right edges join.
     """
 
     index: int  # type: ignore[assignment]  # It hides tuple.index, as Frame.index does.
     time_s: float | None
     pixels: Image
     unix_time_s: float | None = None
+    is_panorama: bool = False
+
+    def rotate(self, degrees: int) -> DecodedFrame:
+        """Return the frame rotated clockwise by 0, 90, 180 or 270 `degrees`."""
+        is_panorama = self.is_panorama and degrees % 180 == 0
+        return self._replace(pixels=rotate_image(self.pixels, degrees), is_panorama=is_panorama)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False)
 class FrameRange:
     """Every `stride`-th frame from `start` seconds up to, but not including, `end`.
 
@@ -52,16 +63,27 @@ class FrameRange:
         If the range is empty or `stride` is not a positive integer.
     """
 
-    start: float = 0.0
-    end: float = math.inf
-    stride: int = 1
+    start: float
+    end: float
+    stride: int
 
-    def __post_init__(self) -> None:
-        if not 0 <= self.start < self.end:
-            raise UsageError(
-                f"start must be at least 0 and less than end; got {self.start}, {self.end}"
-            )
-        check_integer("stride", self.stride, 1)
+    def __init__(self, start: float = 0.0, end: float | None = None, stride: int = 1) -> None:
+        start = check_number("start", start, 0)
+        end = math.inf if end is None or end == math.inf else check_number("end", end, 0)
+        if end <= start:
+            raise UsageError(f"start must be before end, got {start:g} and {end:g}")
+        vars(self).update(start=start, end=end, stride=check_integer("stride", stride, 1))
+
+    def create_selector(self) -> Callable[[float], bool]:
+        """Return a predicate to call with the time of each frame before `end`, in order."""
+        positions = itertools.count()
+        return lambda time_s: time_s >= self.start and next(positions) % self.stride == 0
+
+
+def check_rotation(degrees: int) -> None:
+    """Raise `UsageError` unless `degrees` is one of `ROTATIONS`."""
+    if degrees not in ROTATIONS:
+        raise UsageError(f"rotate must be 0, 90, 180 or 270 degrees, got {degrees!r}")
 
 
 def rotate_image(pixels: Image, degrees: int) -> Image:

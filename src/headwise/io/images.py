@@ -1,5 +1,6 @@
 """Read and write still images. They are read upright, as a viewer shows them."""
 
+import re
 import threading
 import warnings
 from collections.abc import Generator, Iterator
@@ -69,10 +70,10 @@ def read_pages(path: str | Path, colour: bool = False) -> Generator[DecodedFrame
     for page_index, image in enumerate(_seek_pages(path)):
         with _translate_errors(path):
             check_size(path, *image.size)
-            pixels = _decode_page(image, path, colour)
+            pixels, is_panorama = _decode_page(image, path, colour), _is_panorama(image)
             if not getattr(image, "is_animated", False):
                 image.close()  # Free Pillow's copy, 4 bytes a pixel, before the caller's work.
-        yield DecodedFrame(page_index, None, pixels)
+        yield DecodedFrame(page_index, None, pixels, is_panorama=is_panorama)
 
 
 def read_image_size(path: str | Path) -> tuple[int, int]:
@@ -153,6 +154,18 @@ def _decode_page(image: ImageFile.ImageFile, path: str | Path, colour: bool) -> 
     # Read the tag after decoding: a decoder that applies the orientation itself clears it.
     orientation = _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
     return orient_image(pixels, *orientation) if orientation else pixels
+
+
+def _is_panorama(image: Pillow.Image) -> bool:
+    """Return whether the image's Photo Sphere (GPano) tags say that it spans 360 degrees."""
+    # XMP holds a property as an attribute or as an element.
+    tags = dict(re.findall(rb"GPano:(\w+)\s*(?:=\s*[\"']|>)\s*(\w+)", image.info.get("xmp") or b""))
+    full_width = tags.get(b"FullPanoWidthPixels")
+    if full_width is None:
+        is_full_width = image.width == 2 * image.height
+    else:
+        is_full_width = tags.get(b"CroppedAreaImageWidthPixels", b"%d" % image.width) == full_width
+    return tags.get(b"ProjectionType") in (b"equirectangular", b"cylindrical") and is_full_width
 
 
 def _has_16_bit_colour(image: ImageFile.ImageFile) -> bool:

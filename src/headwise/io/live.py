@@ -18,9 +18,11 @@ _JOIN_TIMEOUT_S = 1.0
 
 
 def read_camera_frames(
-    device_index: int, frame_range: FrameRange, colour: bool = False
+    device_index: int, frame_range: FrameRange, colour: bool, size: tuple[int, int] | None
 ) -> Generator[DecodedFrame]:
     """Yield a camera's latest frames, timed from the first by the computer's clock.
+
+    If `size` is given, the camera's driver selects the mode nearest to that width and height.
 
     Raises
     ------
@@ -34,6 +36,10 @@ def read_camera_frames(
     if not capture.isOpened():
         capture.release()
         raise MediaError("not found, in use, or not allowed", path=name)
+    if size is not None:
+        with silence_opencv():
+            capture.set(cv2.CAP_PROP_FRAME_WIDTH, size[0])
+            capture.set(cv2.CAP_PROP_FRAME_HEIGHT, size[1])
     stop_event = threading.Event()
     frames = _capture_frames(capture, name, frame_range, colour, stop_event)
     yield from iter_latest_frames(frames, stop_event)
@@ -95,7 +101,7 @@ def _capture_frames(
     colour: bool,
     stop_event: threading.Event,
 ) -> Generator[DecodedFrame]:
-    timeline, positions = LiveTimeline(), itertools.count()
+    timeline, is_selected = LiveTimeline(), frame_range.create_selector()
     conversion = cv2.COLOR_BGR2RGB if colour else cv2.COLOR_BGR2GRAY
     try:
         for index in itertools.count():
@@ -105,7 +111,7 @@ def _capture_frames(
             time_s, unix_time_s = timeline.advance(None, time.monotonic()), time.time()
             if time_s >= frame_range.end or stop_event.is_set():
                 return
-            if time_s >= frame_range.start and next(positions) % frame_range.stride == 0:
+            if is_selected(time_s):
                 pixels = np.asarray(cv2.cvtColor(bgr, conversion), np.uint8)
                 yield DecodedFrame(index, round(time_s, 6), pixels, unix_time_s)
     finally:

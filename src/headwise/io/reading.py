@@ -8,7 +8,7 @@ from collections.abc import Callable, Generator, Iterable
 from contextlib import closing
 
 from headwise.errors import MediaError
-from headwise.io.frames import DecodedFrame, FrameRange, rotate_image
+from headwise.io.frames import DecodedFrame, FrameRange
 from headwise.io.images import read_image_size, read_pages
 from headwise.io.live import iter_latest_frames, read_camera_frames
 from headwise.io.sources import Source, SourceKind
@@ -24,6 +24,7 @@ def read_frames(
     *,
     rotate: int = 0,
     on_error: ErrorHandler | None = None,
+    camera_size: tuple[int, int] | None = None,
 ) -> Generator[DecodedFrame]:
     """Yield an image's pages, or the frames of a video, camera or stream.
 
@@ -43,6 +44,8 @@ def read_frames(
     on_error : callable, optional
         Called from a background thread with each dropout of a live stream. Without it, dropouts
         are raised after the last frame.
+    camera_size : (int, int), optional
+        The width and height to request from a camera, in place of its default mode.
 
     Raises
     ------
@@ -50,11 +53,16 @@ def read_frames(
         If the source cannot be opened or, after its last readable frame, if frames were lost.
     """
     dropouts: list[MediaError] = []
-    frames = _open_frames(source, frame_range, colour, threads, on_error or dropouts.append)
+    if source.kind is SourceKind.IMAGE:
+        frames = read_pages(source.name, colour)
+    elif source.kind is SourceKind.CAMERA:
+        frames = read_camera_frames(int(source.address), frame_range, colour, camera_size)
+    else:
+        frames = _read_video(source, frame_range, colour, threads, on_error or dropouts.append)
     try:
         with closing(frames):
             for frame in frames:
-                yield frame._replace(pixels=rotate_image(frame.pixels, rotate)) if rotate else frame
+                yield frame.rotate(rotate)
     except MediaError as error:
         if not dropouts:
             raise
@@ -81,7 +89,7 @@ def read_indexed_frames(
             last_index = frame.index
             if frame.index in remaining_indices:
                 remaining_indices.remove(frame.index)
-                yield frame._replace(pixels=rotate_image(frame.pixels, rotate))
+                yield frame.rotate(rotate)
             if not remaining_indices:
                 return
     reason = f"it has no frame {min(remaining_indices)}; its last is frame {last_index}"
@@ -138,15 +146,9 @@ def read_frame_size(source: Source) -> tuple[int, int]:
         return round(video.decoder.width * pixel_aspect_ratio), video.decoder.height
 
 
-def _open_frames(
+def _read_video(
     source: Source, frame_range: FrameRange, colour: bool, threads: int, on_error: ErrorHandler
 ) -> Generator[DecodedFrame]:
-    if source.kind is SourceKind.IMAGE:
-        yield from read_pages(source.name, colour)
-        return
-    if source.kind is SourceKind.CAMERA:
-        yield from read_camera_frames(int(source.address), frame_range, colour)
-        return
     from headwise.io.streams import StreamReader
     from headwise.io.video import Video
 

@@ -14,6 +14,8 @@ from headwise.geometry.heads import NO_TRACK
 
 BOX_COLUMNS = ("x", "y", "w", "h")
 POSITION_COLUMNS = ("head_x", "head_y", "head_z")
+ZERO_COLUMNS = ("zero_yaw", "zero_pitch", "zero_roll")
+ROTATE_COLUMN = "rotate"
 COLUMNS = (
     "source",
     "frame",
@@ -57,6 +59,13 @@ def build_rows(frame: Frame, positions: bool) -> list[list[Any]]:
         ]
         for track_id, values in zip(heads.track_id.tolist(), measurements, strict=True)
     ]
+
+
+def build_reference_cells(zero: Sequence[float] | None, rotate: int) -> ExtraCells:
+    """Return the cells of `ZERO_COLUMNS` and `ROTATE_COLUMN` for a run with these settings."""
+    angles = [math.nan] * 3 if zero is None else zero
+    zero_cells = [_round_cell(float(angle), COLUMN_DECIMALS["yaw"]) for angle in angles]
+    return dict(zip(ZERO_COLUMNS, zero_cells, strict=True)) | {ROTATE_COLUMN: rotate}
 
 
 def format_csv(rows: Iterable[Iterable[Any]]) -> str:

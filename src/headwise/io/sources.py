@@ -13,19 +13,16 @@ from urllib.parse import urlsplit
 
 from headwise.errors import HeadwiseError, InputError, MediaError, format_cause
 from headwise.io.images import is_still_image
-from headwise.io.tables import TABLE_SUFFIXES, TableRow, read_rows
+from headwise.io.suffixes import (
+    IMAGE_SUFFIXES,
+    MEDIA_SUFFIXES,
+    SPREADSHEET_SUFFIXES,
+    TABLE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    get_suffix,
+)
+from headwise.io.tables import TableRow, read_rows
 from headwise.outputs import drop_generated_files
-
-IMAGE_SUFFIXES = frozenset((
-    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".avif", ".heic", ".heif", ".hif", ".tif",
-    ".tiff", ".bmp", ".dib", ".pgm", ".ppm", ".pbm", ".pnm", ".jp2", ".ras", ".sun", ".sr", ".tga",
-))  # fmt: skip
-VIDEO_SUFFIXES = frozenset((
-    ".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".wmv", ".asf", ".gif", ".mpg", ".mpeg",
-    ".ts", ".mts", ".m2ts", ".m2t", ".m2v", ".vob", ".flv", ".ogv", ".3gp", ".3g2", ".mxf", ".y4m",
-    ".dv", ".ivf", ".h264", ".264", ".h265", ".265", ".hevc",
-))  # fmt: skip
-MEDIA_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES
 
 _URL_PATTERN = re.compile(r"(https?|rtsps?|rtmps?|rtp|udp|tcp|srt)://", re.IGNORECASE)
 
@@ -116,7 +113,7 @@ def find_sources(names: SourceName | Iterable[SourceName]) -> Sources:
 
 def create_file_source(path: str, rows: Iterable[TableRow] = ()) -> Source:
     """Classify one file as an image or a video, by its suffix or else by its content."""
-    suffix = _get_suffix(path)
+    suffix = get_suffix(path)
     is_ambiguous = suffix == ".gif" or suffix not in VIDEO_SUFFIXES
     is_image = suffix in IMAGE_SUFFIXES or (is_ambiguous and is_still_image(path))
     return Source(path, SourceKind.IMAGE if is_image else SourceKind.VIDEO, rows=tuple(rows))
@@ -147,23 +144,21 @@ def _expand_name(argument: SourceName, sources: Sources) -> Iterator[Source]:
 
 
 def _expand_file(path: str, sources: Sources) -> Iterator[Source]:
-    suffix = _get_suffix(path)
-    if suffix in TABLE_SUFFIXES:
+    if get_suffix(path) in TABLE_SUFFIXES or get_suffix(path) in SPREADSHEET_SUFFIXES:
         sources.tables.append(path)
-        for name, rows in itertools.groupby(read_rows(path), key=lambda row: row.source):
+        groups = itertools.groupby(read_rows(path), key=lambda row: (row.source, row.rotate))
+        for (name, _), rows in groups:
             yield create_file_source(name, rows)
-    elif suffix in (".xlsx", ".xls", ".ods"):
-        raise InputError("save the sheet as CSV first", path=path)
     else:
         yield create_file_source(path)
 
 
 def _expand_pattern(pattern: str, failures: list[HeadwiseError]) -> list[str]:
     """Return the files that match `pattern`, or that lie in a directory that matches it."""
-    matches_tables = _get_suffix(pattern) in TABLE_SUFFIXES
+    matches_tables = get_suffix(pattern) in TABLE_SUFFIXES
     paths = []
     for match in sorted(_match_pattern(pattern, failures), key=_get_natural_sort_key):
-        if _get_suffix(match) in TABLE_SUFFIXES and matches_tables:
+        if get_suffix(match) in TABLE_SUFFIXES and matches_tables:
             paths.append(match)
         elif _is_directory(match):
             paths += _find_media_files(match, failures)
@@ -225,7 +220,7 @@ def _walk(
 
 
 def _is_media_file(path: str) -> bool:
-    suffix = _get_suffix(path)
+    suffix = get_suffix(path)
     if suffix == ".ts":
         # TypeScript shares the suffix. Text has no 0xFF or 0x00, which pad a transport stream.
         with suppress(OSError), Path(path).open("rb") as file:
@@ -236,10 +231,6 @@ def _is_media_file(path: str) -> bool:
 
 def _is_directory(path: str) -> bool:
     return os.path.isdir(path)  # noqa: PTH112  # Creating a Path for each file is slow.
-
-
-def _get_suffix(path: str) -> str:
-    return os.path.splitext(path)[1].lower()  # noqa: PTH122  # As above.
 
 
 def _get_natural_sort_key(path: str) -> str:

@@ -49,7 +49,8 @@ class StreamReader:
         self._on_error = on_error
         self._stop_event = stop_event
         self._timeline = LiveTimeline()
-        self._frame_count = self._in_range_count = 0
+        self._is_selected = frame_range.create_selector()
+        self._frame_count = 0
         self._time_s = 0.0
         # Why frames are being lost, until the next one arrives.
         self._loss_cause: str | None = None
@@ -93,7 +94,7 @@ class StreamReader:
                 if converter is None:
                     converter = FrameConverter(container, frame)
                     first_timestamp_s = timestamp_s
-                if self._is_selected():
+                if self._is_selected(self._time_s):
                     unix_time_s = time.time()
                     pixels = converter.convert_frame(frame, self._colour)
                     time_s = round(self._time_s, 6)
@@ -136,12 +137,6 @@ class StreamReader:
         self._reconnect_deadline_s = None
         self._frame_count += 1
         self._time_s = time_s
-
-    def _is_selected(self) -> bool:
-        if self._time_s < self._range.start:
-            return False
-        self._in_range_count += 1
-        return (self._in_range_count - 1) % self._range.stride == 0
 
     def _report_loss(self, name: str, end_s: float) -> None:
         if self._loss_cause and end_s > self._range.start:

@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,19 +17,28 @@ from headwise.errors import InputError
 from headwise.geometry import ANGLE_NAMES, Frame, Heads
 from headwise.geometry.heads import NO_TRACK
 from headwise.io.cells import NumberKind
-from headwise.io.chunks import Chunk, Schema
+from headwise.io.chunks import Chunk, Schema, SplitTable, fold_heading
 from headwise.io.coco import read_coco
 from headwise.io.columns import Columns, collect_columns, read_columns
-from headwise.io.rows import BOX_COLUMNS, POSITION_COLUMNS, build_rows, get_columns
+from headwise.io.frames import ROTATIONS
+from headwise.io.rows import (
+    BOX_COLUMNS,
+    POSITION_COLUMNS,
+    ROTATE_COLUMN,
+    ZERO_COLUMNS,
+    build_rows,
+    get_columns,
+)
+from headwise.io.suffixes import MEDIA_SUFFIXES, get_suffix
+from headwise.io.suffixes import TABLE_SUFFIXES as TABLE_SUFFIXES
+from headwise.io.text import LEGACY_ENCODINGS
 
-TABLE_SUFFIXES = frozenset((".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json"))
-
-_SCHEMA = Schema(
+POSE_SCHEMA = Schema(
     key="source",
-    numbers=dict.fromkeys(("frame", "track_id"), NumberKind.INTEGER)
+    numbers=dict.fromkeys(("frame", "track_id", ROTATE_COLUMN), NumberKind.INTEGER)
     | dict.fromkeys(("time_s", *BOX_COLUMNS, *POSITION_COLUMNS), NumberKind.GENERAL)
-    | dict.fromkeys(("score", *ANGLE_NAMES, "uncertainty"), NumberKind.SMALL),
-    texts=("source", "subject"),
+    | dict.fromkeys(("score", *ANGLE_NAMES, "uncertainty", *ZERO_COLUMNS), NumberKind.SMALL),
+    texts=("source", "subject", "crop", "unix_time_s"),
     example_header="source,yaw,pitch",
 )
 _SIZE_BOX_COLUMNS = (
@@ -40,7 +50,6 @@ _CORNER_BOX_COLUMNS = (
     ("x1", "y1", "x2", "y2"),
     ("x0", "y0", "x1", "y1"),
     ("xmin", "ymin", "xmax", "ymax"),
-    ("x_min", "y_min", "x_max", "y_max"),
     ("left", "top", "right", "bottom"),
 )
 # On their own these are ordinary words, such as the image's size, and not part of a box.
@@ -60,6 +69,8 @@ class TableRow(NamedTuple):
     angles: tuple[float, ...]
     track_id: int | None
     subject: str | None
+    rotate: int | None
+    """The clockwise rotation, in degrees, of the image that the box and the angles refer to."""
 
 
 def read_table(path: str | os.PathLike[str]) -> list[Frame]:
@@ -92,7 +103,7 @@ def read_table(path: str | os.PathLike[str]) -> list[Frame]:
     is_first = np.ones(len(order), bool)
     is_first[1:] = (np.diff(keys[order]) != 0) | (np.diff(source_indices[order]) != 0)
 
-    xywh, angles = _stack_columns(columns, BOX_COLUMNS), _stack_columns(columns, ANGLE_NAMES)
+    xywh, angles = stack_columns(columns, BOX_COLUMNS), stack_columns(columns, ANGLE_NAMES)
     has_head = ~(np.isnan(xywh[:, 0]) & np.isnan(angles).all(axis=1))[order]
     heads = Heads(
         xywh=xywh,
@@ -100,7 +111,7 @@ def read_table(path: str | os.PathLike[str]) -> list[Frame]:
         angles=angles,
         uncertainty=columns.get_numbers("uncertainty"),
         track_id=np.nan_to_num(columns.get_numbers("track_id"), nan=NO_TRACK).astype(np.int64),
-        position=_stack_columns(columns, POSITION_COLUMNS),
+        position=stack_columns(columns, POSITION_COLUMNS),
     )[order[has_head]]
     head_bounds = np.append((np.cumsum(has_head) - has_head)[is_first], len(heads)).tolist()
     first_rows = order[is_first]
@@ -129,7 +140,11 @@ def read_table(path: str | os.PathLike[str]) -> list[Frame]:
 
 def read_rows(path: str | os.PathLike[str]) -> list[TableRow]:
     """Read a table of labels or boxes in file order. It raises as `read_table` does."""
-    columns = read_pose_columns(path)
+    return convert_to_rows(read_pose_columns(path))
+
+
+def convert_to_rows(columns: Columns) -> list[TableRow]:
+    """Return the rows of a validated table."""
     sources, source_indices = index_sources(columns)
     return [
         TableRow(
@@ -139,32 +154,38 @@ def read_rows(path: str | os.PathLike[str]) -> list[TableRow]:
             tuple(angles),
             None if math.isnan(track_id) else int(track_id),
             subject or None,
+            None if math.isnan(rotate) else int(rotate),
         )
-        for source_index, frame, xywh, angles, track_id, subject in zip(
+        for source_index, frame, xywh, angles, track_id, subject, rotate in zip(
             source_indices.tolist(),
             np.nan_to_num(columns.get_numbers("frame")).astype(np.int64).tolist(),
-            _stack_columns(columns, BOX_COLUMNS).tolist(),
-            _stack_columns(columns, ANGLE_NAMES).tolist(),
+            stack_columns(columns, BOX_COLUMNS).tolist(),
+            stack_columns(columns, ANGLE_NAMES).tolist(),
             columns.get_numbers("track_id").tolist(),
             columns.get_texts("subject"),
+            columns.get_numbers(ROTATE_COLUMN).tolist(),
             strict=True,
         )
     ]
 
 
-def read_pose_columns(path: str | os.PathLike[str]) -> Columns:
-    """Read and validate a table. Boxes in any supported style become x, y, w and h."""
+def read_pose_columns(path: str | os.PathLike[str], *other_schemas: Schema) -> Columns:
+    """Read a table, and apply `validate_pose_columns` unless it has one of `other_schemas`."""
     path = Path(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".ods"):
-        raise InputError("save the sheet as CSV first", path=path)
-    if path.suffix.lower() == ".json":
-        columns = collect_columns([read_coco(path)], _SCHEMA, path, position_name="annotation")
+    if get_suffix(path) in MEDIA_SUFFIXES:
+        reason = (
+            "expected a table, got an image or video; run headwise estimate FILE -o poses.csv first"
+        )
+        raise InputError(reason, path=path)
+    if get_suffix(path) == ".json":
+        table = SplitTable(POSE_SCHEMA, "", [read_coco(path)])
+        columns = collect_columns(table, path, position_name="annotation")
     else:
-        columns = read_columns(path, _SCHEMA)
+        columns = read_columns(path, *other_schemas, POSE_SCHEMA)
     if not len(columns):
-        raise InputError("it has a header but no rows", path=path)
-    _convert_box_columns(columns)
-    _validate_columns(columns)
+        raise InputError("the table has a header but no rows", path=path)
+    if columns.schema is POSE_SCHEMA:
+        validate_pose_columns(columns)
     return columns
 
 
@@ -180,7 +201,7 @@ def convert_frames(frames: Iterable[Frame]) -> Columns:
             yield Chunk(range(row_count + 1, row_count + len(rows) + 1), cells)
             row_count += len(rows)
 
-    columns = collect_columns(iter_chunks(), _SCHEMA, None, position_name="row")
+    columns = collect_columns(SplitTable(POSE_SCHEMA, "", iter_chunks()), None, position_name="row")
     if np.isnan(columns.get_numbers("head_z")).all():
         for name in POSITION_COLUMNS:
             columns.arrays.pop(name, None)
@@ -208,6 +229,12 @@ def resolve_source(cell: str, directory: Path) -> str:
     path = str(directory / cell)
     if "\\" in cell and not os.path.exists(path):  # noqa: PTH110
         path = str(directory / cell.replace("\\", "/"))
+    if not cell.isascii() and not os.path.exists(path):  # noqa: PTH110
+        # A table holds a file name that is not UTF-8 as its original bytes.
+        for encoding in LEGACY_ENCODINGS:
+            with suppress(UnicodeError):
+                if os.path.exists(raw_path := directory / os.fsdecode(cell.encode(encoding))):  # noqa: PTH110
+                    return str(raw_path)
     if ".." in cell and not os.path.islink(directory):  # noqa: PTH114
         shortened = os.path.normpath(path)
         if "\0" not in path and os.path.realpath(shortened) == os.path.realpath(path):
@@ -249,13 +276,14 @@ def _read_crops(columns: Columns, rows: NDArray[np.intp]) -> tuple[str, ...]:
     return tuple(cell and resolve_source(cell, columns.directory) for cell in cells)
 
 
-def _stack_columns(columns: Columns, names: Iterable[str]) -> NDArray[np.float64]:
+def stack_columns(columns: Columns, names: Iterable[str]) -> NDArray[np.float64]:
+    """Return the numeric columns `names` side by side, with NaN for any that is absent."""
     return np.column_stack([columns.get_numbers(name) for name in names])
 
 
 def _convert_box_columns(columns: Columns) -> None:
     """Add x, y, w and h from the first complete set of box columns, and reject a partial set."""
-    headings = {heading.lower(): heading for heading in columns.arrays}
+    headings = {fold_heading(heading): heading for heading in columns.arrays}
     styles = (*_SIZE_BOX_COLUMNS, *_CORNER_BOX_COLUMNS)
     names = max(styles, key=lambda style: sum(name in headings for name in style))
     if missing := [name for name in names if name not in headings]:
@@ -274,7 +302,10 @@ def _convert_box_columns(columns: Columns) -> None:
     columns.arrays.update(zip(BOX_COLUMNS, (x, y, width, height), strict=True))
 
 
-def _validate_columns(columns: Columns) -> None:
+def validate_pose_columns(columns: Columns) -> None:
+    """Convert boxes of any supported style to x, y, w and h; raise `InputError` for a bad value."""
+    _convert_box_columns(columns)
+
     def check_range(name: str, is_invalid: NDArray[np.bool_], requirement: str) -> None:
         values = columns.get_numbers(name)
         columns.check_rows(is_invalid, lambda index: f"{name} is {values[index]:g}, {requirement}")
@@ -285,11 +316,17 @@ def _validate_columns(columns: Columns) -> None:
         columns.arrays["track_id"][columns.arrays["track_id"] == NO_TRACK] = np.nan
     for name in ("frame", "track_id"):
         check_range(name, columns.get_numbers(name) < 0, "but must be 0 or more")
-    for name in ANGLE_NAMES:
+    is_rotation = np.isin(np.nan_to_num(columns.get_numbers(ROTATE_COLUMN)), ROTATIONS)
+    check_range(ROTATE_COLUMN, ~is_rotation, "but must be 0, 90, 180 or 270")
+    empty_counts = np.isnan(stack_columns(columns, ZERO_COLUMNS)).sum(axis=1)
+    columns.check_rows(
+        empty_counts % 3 > 0, lambda _: f"give all of {', '.join(ZERO_COLUMNS)}, or none"
+    )
+    for name in (*ANGLE_NAMES, *ZERO_COLUMNS):
         check_range(
             name, np.abs(columns.get_numbers(name)) > 360, "which is not an angle in degrees"
         )
-    xywh = _stack_columns(columns, BOX_COLUMNS)
+    xywh = stack_columns(columns, BOX_COLUMNS)
     is_valid = (xywh[:, 2:] > 0).all(axis=1) & (np.abs(xywh) < _MAX_COORDINATE).all(axis=1)
     columns.check_rows(
         ~is_valid & ~np.isnan(xywh).all(axis=1),

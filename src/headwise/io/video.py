@@ -1,6 +1,5 @@
 """Read the frames of a recording, and report those that are lost."""
 
-import itertools
 from collections import deque
 from collections.abc import Generator, Iterable
 
@@ -37,14 +36,14 @@ class Video(VideoContainer):
         decoder = RecordingDecoder(self, lambda: start_s)
         damage = _DamageReport(start_s, end_s, self.frame_period_s)
         converter = timed = None
-        positions = itertools.count()
+        is_selected = frame_range.create_selector()
         problems = []
         for timed in decoder:
             converter = converter or FrameConverter(self, timed.frame)
             damage.add_frame(timed)
             if timed.time_s >= end_s:
                 break
-            if timed.time_s >= start_s and next(positions) % frame_range.stride == 0:
+            if is_selected(timed.time_s + _ROUNDING_S):
                 yield _convert_frame(converter, timed, colour)
         else:
             if timed is None:
