@@ -16,7 +16,7 @@ from synthetic_traces import (
 )
 
 from headwise.analysis import AnalysisConfig
-from headwise.analysis.gestures import detect_gestures
+from headwise.analysis.events.gestures import detect_gestures
 from headwise.geometry import angles_to_rotation
 
 

@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
+from headwise.analysis.cleaning.neutral import NeutralSpec, parse_neutral
 from headwise.analysis.config import AnalysisConfig
-from headwise.analysis.names import SourceMatcher
-from headwise.analysis.neutral import NeutralSpec, parse_neutral
-from headwise.analysis.people import PersonNames, read_people
-from headwise.analysis.poses import build_pose_table
+from headwise.analysis.inputs.names import SourceMatcher
+from headwise.analysis.inputs.people import PersonNames, read_people
+from headwise.analysis.inputs.table import PoseTable, load_pose_table
+from headwise.analysis.inputs.targets import Target, read_targets
+from headwise.analysis.measures.summary import build_event_table, build_summary_table
+from headwise.analysis.outputs.poses import build_pose_table
 from headwise.analysis.recording import RecordingAnalyzer
 from headwise.analysis.records import Recording
 from headwise.analysis.result import AnalysisResult
 from headwise.analysis.signals import IndexArray, group_indices
-from headwise.analysis.summary import build_event_table, build_summary_table
-from headwise.analysis.table import PoseTable, load_pose_table
-from headwise.analysis.targets import Target, read_targets
 from headwise.errors import UsageError
 from headwise.geometry import Frame
 from headwise.io.cells import unescape_csv_text

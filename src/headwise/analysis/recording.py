@@ -8,22 +8,22 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from headwise.analysis.cleaning import clean_rows
+from headwise.analysis.cleaning.frames import Timeline, build_timeline
+from headwise.analysis.cleaning.neutral import NeutralSpec, estimate_neutral
+from headwise.analysis.cleaning.samples import clean_rows
+from headwise.analysis.cleaning.smoothing import smooth_rotations
 from headwise.analysis.config import AnalysisConfig
-from headwise.analysis.facing import (
+from headwise.analysis.events.facing import (
     detect_person_events,
     detect_target_events,
     select_facing_method,
 )
-from headwise.analysis.gestures import Gesture, detect_gestures
-from headwise.analysis.neutral import NeutralSpec, estimate_neutral
-from headwise.analysis.people import PersonNames, get_person_name
+from headwise.analysis.events.gestures import Gesture, detect_gestures
+from headwise.analysis.inputs.people import PersonNames, get_person_name
+from headwise.analysis.inputs.table import PoseTable
+from headwise.analysis.inputs.targets import Target, select_targets
 from headwise.analysis.records import Event, Person, Recording, Samples, Track
 from headwise.analysis.signals import IndexArray, group_indices
-from headwise.analysis.smoothing import smooth_rotations
-from headwise.analysis.table import PoseTable
-from headwise.analysis.targets import Target, select_targets
-from headwise.analysis.timeline import Timeline, build_timeline
 from headwise.errors import InputError
 from headwise.geometry import angles_from_rotation
 from headwise.geometry.heads import NO_TRACK

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S, Timeline
 from headwise.analysis.signals import BoolArray, FloatArray, IndexArray
-from headwise.analysis.timeline import TIME_TOLERANCE_S, Timeline
 
 EVENT_NAMES = ("nod", "shake", "facing", "mutual_facing", "turned_away")
 

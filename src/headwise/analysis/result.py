@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from headwise.analysis.cleaning.neutral import NeutralSpec
 from headwise.analysis.config import FIGURE_FORMATS, OUTPUT_NAMES, AnalysisConfig
-from headwise.analysis.csv_output import write_csv
-from headwise.analysis.elan import format_elan
-from headwise.analysis.names import plan_file_names
-from headwise.analysis.neutral import NeutralSpec
+from headwise.analysis.inputs.names import plan_file_names
+from headwise.analysis.outputs.csv_output import write_csv
+from headwise.analysis.outputs.elan import format_elan
 from headwise.analysis.records import Recording
 from headwise.checks import check_choice
 from headwise.errors import UsageError
@@ -142,7 +142,7 @@ class AnalysisResult:
         str
             The page. If a video cannot be read, it lacks those thumbnails and a warning is logged.
         """
-        from headwise.analysis.report import render_report  # Jinja and FFmpeg load slowly.
+        from headwise.analysis.outputs.report import render_report  # Jinja and FFmpeg load slowly.
 
         check_choice("rotate", str(rotate), ("0", "90", "180", "270"))
         if videos is None:
@@ -170,7 +170,7 @@ class AnalysisResult:
         UsageError
             If `source` does not identify one video.
         """
-        from headwise.analysis.figure import create_figure
+        from headwise.analysis.outputs.figure import create_figure
 
         matches = [item for item in self._recordings if source in (None, item.source)]
         if len(matches) != 1:

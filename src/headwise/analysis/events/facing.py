@@ -7,12 +7,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S
 from headwise.analysis.config import AnalysisConfig
-from headwise.analysis.gestures import Gesture
+from headwise.analysis.events.gestures import Gesture
+from headwise.analysis.inputs.targets import Target
 from headwise.analysis.records import Event, Person, Samples
 from headwise.analysis.signals import BoolArray, FloatArray, IndexArray, find_runs
-from headwise.analysis.targets import Target
-from headwise.analysis.timeline import TIME_TOLERANCE_S
 from headwise.geometry import angles_to_rotation
 
 POSITIONS = "head positions"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwise.analysis.names import SourceMatcher, read_names, require_columns
+from headwise.analysis.inputs.names import SourceMatcher, read_names, require_columns
 from headwise.io.cells import NumberKind
 from headwise.io.chunks import Schema
 from headwise.io.columns import read_columns

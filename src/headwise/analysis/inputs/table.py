@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from headwise.analysis.names import require_columns
+from headwise.analysis.inputs.names import require_columns
 from headwise.analysis.signals import BoolArray, IndexArray
 from headwise.errors import InputError
 from headwise.geometry import Frame

@@ -15,6 +15,7 @@ from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from headwise.analysis.config import AnalysisConfig
+from headwise.analysis.events.strokes import Strokes, extract_strokes
 from headwise.analysis.signals import (
     FloatArray,
     UniformSignal,
@@ -25,7 +26,6 @@ from headwise.analysis.signals import (
     resample_uniformly,
     upsample_signal,
 )
-from headwise.analysis.strokes import Strokes, extract_strokes
 
 GESTURE_NAMES = ("nod", "shake")
 

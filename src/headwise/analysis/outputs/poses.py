@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from headwise.analysis.inputs.table import PoseTable
 from headwise.analysis.records import Person, Recording
 from headwise.analysis.signals import IndexArray, group_indices
-from headwise.analysis.table import PoseTable
 from headwise.geometry import ANGLE_NAMES
 from headwise.io.rows import BOX_COLUMNS, COLUMN_DECIMALS, POSITION_COLUMNS
 

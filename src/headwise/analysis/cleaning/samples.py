@@ -6,10 +6,10 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S, Timeline
 from headwise.analysis.config import AnalysisConfig
 from headwise.analysis.records import Samples
 from headwise.analysis.signals import BoolArray, FloatArray, IndexArray, find_runs
-from headwise.analysis.timeline import TIME_TOLERANCE_S, Timeline
 from headwise.geometry import ANGLE_NAMES, angles_to_rotation
 from headwise.io.columns import Columns
 from headwise.io.rows import BOX_COLUMNS, POSITION_COLUMNS

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from headwise.analysis.names import SourceMatcher, read_names, require_columns
+from headwise.analysis.inputs.names import SourceMatcher, read_names, require_columns
 from headwise.analysis.records import Recording
 from headwise.io.cells import NumberKind, escape_csv_text
 from headwise.io.chunks import Schema

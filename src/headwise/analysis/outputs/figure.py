@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from headwise.analysis.chart import (
+from headwise.analysis.outputs.chart import (
     POSITIVE_DIRECTIONS,
     build_lanes,
     decimate_angle,

@@ -12,12 +12,12 @@ import jinja2
 import numpy as np
 
 import headwise
-from headwise.analysis import chart
+from headwise.analysis.cleaning.neutral import NeutralSpec
 from headwise.analysis.config import AnalysisConfig
-from headwise.analysis.neutral import NeutralSpec
-from headwise.analysis.people import format_people
+from headwise.analysis.inputs.people import format_people
+from headwise.analysis.outputs import chart
+from headwise.analysis.outputs.thumbnails import create_thumbnails
 from headwise.analysis.records import Person, Recording
-from headwise.analysis.thumbnails import create_thumbnails
 
 # Budgets for the whole page, which keep it small however long the recordings are.
 _MAX_POINT_COUNT = 400_000
@@ -94,7 +94,7 @@ def render_report(
             }
         )
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("headwise.analysis"),
+        loader=jinja2.PackageLoader("headwise.analysis.outputs"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,

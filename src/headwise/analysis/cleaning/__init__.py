@@ -1,0 +1,1 @@
+"""Outlier rejection, interpolation, smoothing and neutral poses."""

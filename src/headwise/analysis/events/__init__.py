@@ -1,0 +1,1 @@
+"""Event detection, in a finished table and live."""

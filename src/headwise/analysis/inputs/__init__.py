@@ -1,0 +1,1 @@
+"""The pose table, the people file and the target file."""

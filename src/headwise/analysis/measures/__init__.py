@@ -1,0 +1,1 @@
+"""Totals, movement and synchrony."""
