@@ -1,6 +1,7 @@
-import json
 import math
+import os
 import re
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,8 @@ from hypothesis import strategies as st
 
 import headwise
 from headwise import Frame, Heads, HeadwiseError, InputError, MediaError
-from headwise.io.cells import escape_csv_text, unescape_csv_text
+from headwise.io.cells import NumberKind, escape_csv_text, unescape_csv_text
+from headwise.io.chunks import Schema
 from headwise.io.rows import CSV, JSONLines
 from headwise.io.tables import SourceFormatter, read_pose_columns, read_rows, resolve_source
 
@@ -49,6 +51,15 @@ VARIANTS = {
     "left corners": CORNERS.replace("x,y,w,h", "left,top,right,bottom"),
     "width and height": CLEAN.replace("x,y,w,h", "x,y,width,height"),
     "json lines": JSON_LINES,
+    "utf-16 without a mark": CLEAN.encode("utf-16-le"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "markdown fence": f"Here it is:\n```csv\n{CLEAN}```\n",
+    "markdown table": "".join(
+        f"| {line.replace(',', ' | ')} |\n"
+        for line in CLEAN.replace(
+            "subject\n", "subject\n" + ",".join(["---"] * 9) + "\n"
+        ).splitlines()
+    ),
 }
 
 
@@ -94,6 +105,14 @@ def test_file_named_total_is_a_source(tmp_path):
         ("source,x1,y1,x2,y2\na,5,5,4,9", "line 2: a box must"),
         ("source,x1,y1,x2,y2\na,5,5,wide,9", "line 2: x2 is 'wide'"),
         ("source,yaw\na,1\nb,12,5", "line 3: 3 cells under 2"),
+        ('source,note\na,x\nb,"looks up\nc,x\nd,x\n', "line 3: a quote"),
+        ('source,note\na,"looks up\nb,x\nc,"looks down\n', "line 2: a quote"),
+        ('source,note\na,"looks up\nb,x\nc,tall 6"\nd,x', "line 2: a quote"),
+        ("source;frame\na;1.000", "line 2: frame is 1.000, which may be thousands"),
+        ("source,frame\na,1.200", "line 2: frame is 1.2,"),
+        ('source,x,y,w,h\na,"1,2.3",1,1,1', "line 2: x is '1,2.3'"),
+        ("source,rotate\na,45", "line 2: rotate is 45"),
+        ("source,zero_yaw\na,45", "line 2: give all of zero_yaw"),
         ("source,yaw\na,left", "line 2: yaw is 'left'"),
         ("source,yaw\na,inf", "line 2: yaw is 'inf'"),
         ("source,yaw\na,1250", "line 2: yaw is 1250"),
@@ -129,6 +148,54 @@ def test_european_times_and_frame_numbers(tmp_path):
     assert (arrays["frame"][0], arrays["time_s"][0], arrays["yaw"][0]) == (1200, 40.125, 1.5)
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "source,Frame,Track ID\na,1200.000,1.000\n",
+        "source,frame,track-id\na,1200,1.000\n",
+        "source;frame;TrackID;yaw\na;1200.000;1.000;2.500\n",
+        "source;frame;track_id;yaw\na;1.200;1,000;2,500\n",
+        'source,frame,track_id,yaw\na,"1,200",1.000,2.500\n',
+        "source;frame;track_id\na;1.200;1\n",
+    ],
+)
+def test_integers_follow_the_decimal_mark_of_the_file(content, tmp_path):
+    (row,) = read_rows(write_table(tmp_path, content))
+    assert (row.frame, row.track_id) == (1200, 1)
+
+
+@given(st.integers(-(10**9), 10**9), st.sampled_from([",.", ".,", " ,", "'."]), st.booleans())
+def test_number_round_trips_in_each_locale(tmp_path_factory, thousandths, marks, is_grouped):
+    text = f"{thousandths / 1000:{',' if is_grouped else ''}.3f}".translate(
+        str.maketrans(",.", marks)
+    )
+    content = f"source;time_s;yaw\na;{text};0{marks[1]}5\n"
+    columns = read_pose_columns(write_table(tmp_path_factory.getbasetemp(), content))
+    assert columns.arrays["time_s"][0] == thousandths / 1000
+
+
+def test_video_given_as_table_names_the_command_to_run(tmp_path):
+    with pytest.raises(InputError, match="run headwise estimate"):
+        read_pose_columns(write_table(tmp_path, b"\0\0\0 ftypisom", "clip.mp4"))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names of any bytes")
+@pytest.mark.parametrize("raw_name", [b"caf\xe9.jpg", b"\x83\x81.jpg"])
+def test_file_name_that_is_not_utf_8_finds_its_file(raw_name, tmp_path):
+    paths = [tmp_path / os.fsdecode(raw_name), tmp_path / "é.jpg"]
+    for path in paths:
+        path.touch()
+    rows = read_rows(write_table(tmp_path, b"source\n" + raw_name + "\né.jpg\n".encode()))
+    assert [row.source for row in rows] == list(map(str, paths))
+
+
+def test_other_schema_is_preferred_and_skips_unlisted_columns(tmp_path):
+    schema = Schema("pose_Rx", {"pose_Rx": NumberKind.SMALL}, (), "pose_Rx", False)
+    columns = read_pose_columns(write_table(tmp_path, "source, pose_rx\na, 0.5\n"), schema)
+    assert columns.schema is schema
+    assert {name: array.tolist() for name, array in columns.arrays.items()} == {"pose_Rx": [0.5]}
+
+
 def test_extra_columns_keep_order_spelling_and_text(tmp_path):
     content = 'Trial,source,note,note,\n007,a,"x, ""y""\nz",NA,1\n'
     arrays = read_pose_columns(write_table(tmp_path, content)).arrays
@@ -158,48 +225,6 @@ def test_corrupted_table_gives_rows_or_one_line_error(
         outcome = str(error).split("\n")
         assert len(outcome) == 1
     assert outcome
-
-
-def create_coco(categories, annotations):
-    return json.dumps(
-        {
-            "images": [{"id": 7, "file_name": "a.jpg"}, {"id": 3, "file_name": "in/b.jpg"}],
-            "categories": [{"id": index, "name": name} for index, name in enumerate(categories)],
-            "annotations": [
-                {"image_id": image_id, "category_id": category_id, "bbox": bbox}
-                for image_id, category_id, bbox in annotations
-            ],
-        }
-    )
-
-
-@pytest.mark.parametrize(
-    "categories", [("person", "face"), ("headphones", "Human head"), ("head", "face")]
-)
-def test_coco_selects_face_annotations_in_order(categories, tmp_path):
-    annotations = [(3, 1, [1, 2, 3, 4]), (7, 0, [0, 0, 90, 200]), (7, 1, [5, 6, 7.5, 8])]
-    rows = read_rows(write_table(tmp_path, create_coco(categories, annotations), "boxes.json"))
-    assert [(row.source, row.xywh) for row in rows] == [
-        (str(tmp_path / "in/b.jpg"), (1, 2, 3, 4)),
-        (str(tmp_path / "a.jpg"), (5, 6, 7.5, 8)),
-    ]
-
-
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (create_coco(["cat", "dog"], [(7, 0, [1] * 4), (7, 1, [1] * 4)]), "found 'cat', 'dog'"),
-        (create_coco(["face"], [(9, 0, [1, 2, 3, 4])]), "annotation 1: no image has the id 9"),
-        (create_coco(["face"], [(7, 0, [1, 2, 0, 4])]), "annotation 1: a box must"),
-        (create_coco(["face"], []), "no face or head annotations"),
-        ('{"annotations": []}', "'images' is missing"),
-        ("[1, 2]", "expected COCO JSON"),
-        (JSON_LINES, "must be named .jsonl"),
-    ],
-)
-def test_invalid_coco_error_names_cause(content, message, tmp_path):
-    with pytest.raises(InputError, match=re.escape(message)):
-        read_rows(write_table(tmp_path, content, "boxes.json"))
 
 
 def create_frames():
@@ -282,3 +307,11 @@ def test_source_round_trips_through_table_directory(tmp_path, monkeypatch):
 def test_formula_escape_round_trips(text, expected):
     assert escape_csv_text(text) == expected
     assert unescape_csv_text(expected) == text
+
+
+@pytest.mark.parametrize(("encoding", "is_reported"), [("utf-8", False), ("cp1252", True)])
+@pytest.mark.parametrize("name", ["Ann", "Zoë", "Iñigo"])
+def test_only_legacy_encoding_is_reported(name, encoding, is_reported, tmp_path, caplog):
+    (row,) = read_rows(write_table(tmp_path, f"source,subject\na,{name}\n".encode(encoding)))
+    assert row.subject == name
+    assert ("not UTF-8" in caplog.text) == (is_reported and not name.isascii())

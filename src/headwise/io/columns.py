@@ -14,7 +14,7 @@ from headwise.errors import InputError
 from headwise.io.cells import NumberKind, find_decimal_mark, parse_number
 from headwise.io.chunks import Schema, SplitTable, split_table
 from headwise.io.suffixes import SPREADSHEET_SUFFIXES, get_suffix
-from headwise.io.text import read_text
+from headwise.text import read_text
 
 _SWAP_MARKS = str.maketrans(".,", ",.")
 _MAX_INTEGER = 1 << 53

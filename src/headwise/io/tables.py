@@ -31,7 +31,7 @@ from headwise.io.rows import (
 )
 from headwise.io.suffixes import MEDIA_SUFFIXES, get_suffix
 from headwise.io.suffixes import TABLE_SUFFIXES as TABLE_SUFFIXES
-from headwise.io.text import LEGACY_ENCODINGS
+from headwise.text import LEGACY_ENCODINGS
 
 POSE_SCHEMA = Schema(
     key="source",
