@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import cv2
 import numpy as np
@@ -131,10 +131,8 @@ def _unproject_brown_conrady(
     points: NDArray[np.float64], coefficients: tuple[float, ...]
 ) -> NDArray[np.float64]:
     if any(coefficients):
-        # The user's own opencv-python can replace our wheel, and OpenCV 4 has another name.
-        undistort: Any = getattr(cv2, "undistortPointsIter", cv2.undistortPoints)
-        points = undistort(
-            points[:, None], np.eye(3), coefficients, R=None, P=None, criteria=_UNDISTORT_CRITERIA
+        points = cv2.undistortPoints(
+            points[:, None], np.eye(3), np.array(coefficients), criteria=_UNDISTORT_CRITERIA
         ).reshape(-1, 2)
     rays = np.column_stack([points, np.ones(len(points))])
     return rays / np.linalg.norm(rays, axis=1, keepdims=True)
