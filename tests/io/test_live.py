@@ -8,12 +8,13 @@ import socketserver
 import struct
 import threading
 import time
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 
 import av
 import cv2
 import numpy as np
 import pytest
+from loopback_server import serve
 from numbered_clips import create_numbered_frames, read_all, read_number, write_numbered_clip
 
 from headwise.errors import MediaError
@@ -30,18 +31,6 @@ JPEGS = [cv2.imencode(".jpg", frame)[1].tobytes() for frame in create_numbered_f
 @pytest.fixture(autouse=True)
 def shorten_reconnect_interval(monkeypatch):
     monkeypatch.setattr(streams, "RECONNECT_INTERVAL_S", 0.02)
-
-
-@contextmanager
-def serve(handler):
-    """Run a TCP server on loopback, and yield its host and port."""
-    with socketserver.ThreadingTCPServer(("127.0.0.1", 0), handler) as server:
-        server.daemon_threads = True
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"127.0.0.1:{server.server_address[1]}"
-        finally:
-            server.shutdown()
 
 
 def create_mjpeg_handler(connections, send_times=None, stall_s=0):
@@ -208,11 +197,12 @@ def test_slow_consumer_gets_latest_frame_and_then_the_error():
 
 
 def test_camera_is_opened_in_calling_thread_and_released(monkeypatch):
-    opening_threads, released_event = [], threading.Event()
+    opening_threads, properties, released_event = [], {}, threading.Event()
 
     class FakeCapture:
         def __init__(self, device_index):
             self.isOpened = lambda: device_index == 0
+            self.set = properties.__setitem__
             self.release = released_event.set
             opening_threads.append(threading.current_thread())
 
@@ -222,11 +212,12 @@ def test_camera_is_opened_in_calling_thread_and_released(monkeypatch):
 
     monkeypatch.setattr(cv2, "VideoCapture", FakeCapture)
     (source,) = find_sources(0).found
-    with closing(read_frames(source, FrameRange(), colour=True)) as frames:
+    with closing(read_frames(source, FrameRange(), colour=True, camera_size=(1280, 720))) as frames:
         first, second = next(frames), next(frames)
     assert first.pixels[0, 0].tolist() == [0, 0, 255]
     assert second.time_s > first.time_s
     assert first.unix_time_s == pytest.approx(time.time(), abs=30)
     assert opening_threads == [threading.current_thread()]
+    assert properties == {cv2.CAP_PROP_FRAME_WIDTH: 1280, cv2.CAP_PROP_FRAME_HEIGHT: 720}
     assert released_event.wait(30)
     assert read_all("3") == ([], "not found, in use, or not allowed")

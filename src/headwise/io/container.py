@@ -1,7 +1,10 @@
 """Open a video file or a URL with FFmpeg, and select its video stream."""
 
+import errno
 import time
+import warnings
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import av
 from av.container import InputContainer
@@ -82,7 +85,8 @@ class VideoContainer:
     @property
     def is_live(self) -> bool:
         """Whether the source has neither a duration nor a length, as a recording would."""
-        return self.duration_s is None and not self.demuxer.size
+        # A playlist has a length of its own.
+        return self.duration_s is None and (self.format_name == "hls" or not self.demuxer.size)
 
     @property
     def has_timestamps(self) -> bool:
@@ -116,19 +120,32 @@ def _open_file(path: str) -> InputContainer:
 
 
 def _open_url(name: str, url: str) -> InputContainer:
-    scheme = url.partition(":")[0].lower()
-    options = {"protocol_whitelist": _NETWORK_PROTOCOLS}
-    if scheme in ("https", "rtsps", "rtmps"):
-        options["tls_verify"] = "1"
+    # Reading a file needs neither module, and they take 30 ms to import.
+    import ssl
+
+    from headwise.io.hls import open_https_playlist
+
+    scheme, _, url_path, *_ = urlsplit(url.lower())
+    # Any scheme can lead to TLS, through a redirect or a playlist.
+    options = {"protocol_whitelist": _NETWORK_PROTOCOLS, "tls_verify": "1"}
+    warnings.filterwarnings("ignore", category=av.UnusedOptionWarning, module=r"headwise\.")
+    # The TLS library in PyAV's wheel knows only the certificate path of the system that built it.
+    if ca_file := ssl.get_default_verify_paths().cafile:
+        options["ca_file"] = ca_file
     if scheme.startswith("rtsp"):
         # Firewalls often block RTP over UDP. FFmpeg still uses UDP if the server rejects TCP.
         options["rtsp_flags"] = "prefer_tcp"
     # FFmpeg's errors hold the URL with its password, so they are not chained.
     try:
+        if scheme == "https" and url_path.endswith((".m3u8", ".m3u")):
+            return open_https_playlist(url, options, NETWORK_TIMEOUT_S)
         return av.open(url, container_options=options, timeout=NETWORK_TIMEOUT_S)
     except av.ExitError:
         raise MediaError(f"no response within {NETWORK_TIMEOUT_S:g} s", path=name) from None
     except av.error.ProtocolNotFoundError:
         raise MediaError(f"this build of PyAV does not support {scheme}://", path=name) from None
     except av.FFmpegError as error:
-        raise MediaError(format_cause(error), path=name) from None
+        reason = format_cause(error)
+        if error.errno == errno.EIO and scheme in ("https", "rtsps", "rtmps"):
+            reason = "the TLS connection failed; to trust a private certificate, set SSL_CERT_FILE"
+        raise MediaError(reason, path=name) from None
