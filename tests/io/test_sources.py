@@ -75,3 +75,23 @@ def test_argument_without_files_is_a_failure(argument, reason):
     Path("empty").mkdir()
     (failure,) = find_sources(argument).failures
     assert (failure.path, failure.reason) == (argument, reason)
+
+
+def test_file_is_listed_once_however_its_path_is_spelled():
+    Path("boxes.csv").write_text("source\nother.jpg\n")
+    spellings = ["./album/2.jpg", Path("album/2.jpg").absolute(), "album/day [1]/../2.jpg"]
+    names = find_names(["album/2.jpg", *spellings, "./album/*.jpg", "boxes.csv", "./boxes.csv"])
+    assert names == ["2.jpg", "10.jpg", "other.jpg"]
+
+
+def test_urls_that_differ_in_their_query_get_distinct_names_without_it():
+    urls = [f"rtsp://127.0.0.1/live?channel={number}&key=secret" for number in (1, 2, 1)]
+    assert [(source.name, source.address) for source in find_sources(urls).found] == [
+        ("rtsp://127.0.0.1/live", urls[0]),
+        ("rtsp://127.0.0.1/live#2", urls[1]),
+    ]
+
+
+def test_pattern_skips_the_metadata_of_a_table():
+    Path("poses.meta.json").write_text("{}")
+    assert "no photo or video matches" in str(find_sources("*.json").failures[0])

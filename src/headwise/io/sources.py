@@ -1,9 +1,11 @@
 """Expand the user's arguments into the files, cameras and streams that they name."""
 
+import functools
 import glob
 import itertools
 import os
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from enum import Enum
@@ -98,14 +100,28 @@ def find_sources(names: SourceName | Iterable[SourceName]) -> Sources:
     Sources
         Errors are collected in its `failures`, not raised.
     """
-    sources, seen = Sources([], [], []), set()
-    for name in [names] if isinstance(names, str | int | os.PathLike) else names:
+    sources = Sources([], [], [])
+    resolve_directory = functools.cache(os.path.realpath)
+    seen_keys: set[object] = set()
+    name_counts: Counter[str] = Counter()
+    for argument in [names] if isinstance(names, str | int | os.PathLike) else names:
         try:
-            for source in _expand_name(name, sources):
-                key = source.address or source.name
-                if source.rows or key not in seen:
-                    seen.add(key)
-                    sources.found.append(source)
+            for item in _expand_argument(argument, sources.failures):
+                if isinstance(item, Source):
+                    key: object = item.address
+                else:
+                    directory, file_name = os.path.split(item)
+                    key = resolve_directory(directory), os.path.normcase(file_name)
+                if key in seen_keys:
+                    continue
+                seen_keys.add(key)
+                if isinstance(item, str):
+                    sources.found.extend(_expand_file(item, sources.tables))
+                    continue
+                # URLs that differ only in the parts that their name omits are numbered.
+                name_counts[item.name] += 1
+                suffix = f"#{name_counts[item.name]}" if name_counts[item.name] > 1 else ""
+                sources.found.append(item._replace(name=item.name + suffix))
         except HeadwiseError as error:
             sources.failures.append(error)
     return sources
@@ -119,7 +135,8 @@ def create_file_source(path: str, rows: Iterable[TableRow] = ()) -> Source:
     return Source(path, SourceKind.IMAGE if is_image else SourceKind.VIDEO, rows=tuple(rows))
 
 
-def _expand_name(argument: SourceName, sources: Sources) -> Iterator[Source]:
+def _expand_argument(argument: SourceName, failures: list[HeadwiseError]) -> Iterator[Source | str]:
+    """Yield a camera or a stream, or the paths of the files that `argument` names."""
     if not isinstance(argument, str | int | os.PathLike):
         raise InputError(
             f"a source is a path, a URL or a camera number; got {type(argument).__name__}. "
@@ -132,20 +149,19 @@ def _expand_name(argument: SourceName, sources: Sources) -> Iterator[Source]:
     elif _URL_PATTERN.match(name):
         yield Source(_remove_credentials(name), SourceKind.STREAM, name)
     elif not exists:
-        for path in _expand_pattern(name, sources.failures):
-            yield from _expand_file(path, sources)
+        yield from _expand_pattern(name, failures)
     elif _is_directory(name):
-        paths = _find_media_files(name, sources.failures)
+        paths = _find_media_files(name, failures)
         if not paths:
             raise MediaError("no photo or video in this directory", path=name)
-        yield from map(create_file_source, drop_generated_files(paths))
+        yield from drop_generated_files(paths)
     else:
-        yield from _expand_file(name, sources)
+        yield name
 
 
-def _expand_file(path: str, sources: Sources) -> Iterator[Source]:
+def _expand_file(path: str, tables: list[str]) -> Iterator[Source]:
     if get_suffix(path) in TABLE_SUFFIXES or get_suffix(path) in SPREADSHEET_SUFFIXES:
-        sources.tables.append(path)
+        tables.append(path)
         groups = itertools.groupby(read_rows(path), key=lambda row: (row.source, row.rotate))
         for (name, _), rows in groups:
             yield create_file_source(name, rows)
@@ -159,7 +175,8 @@ def _expand_pattern(pattern: str, failures: list[HeadwiseError]) -> list[str]:
     paths = []
     for match in sorted(_match_pattern(pattern, failures), key=_get_natural_sort_key):
         if get_suffix(match) in TABLE_SUFFIXES and matches_tables:
-            paths.append(match)
+            if not match.endswith(".meta.json"):  # The metadata that accompanies a table.
+                paths.append(match)
         elif _is_directory(match):
             paths += _find_media_files(match, failures)
         elif not matches_tables and _is_media_file(match):
@@ -186,37 +203,34 @@ def _match_pattern(pattern: str, failures: list[HeadwiseError]) -> Iterator[str]
         if not remainder:
             yield root
             continue
-        subdirectories = (path for path, is_directory in _walk(root, failures) if is_directory)
-        for directory in itertools.chain([root], subdirectories):
+        for directory, _ in _walk_directories(root, failures):
             yield from _match_pattern(str(Path(glob.escape(directory), *remainder)), failures)
 
 
-def _find_media_files(directory: str, failures: list[HeadwiseError]) -> list[str]:
-    entries = _walk(directory, failures)
-    return [path for path, is_directory in entries if not is_directory and _is_media_file(path)]
+def _find_media_files(root: str, failures: list[HeadwiseError]) -> list[str]:
+    paths = (
+        os.path.join(directory, name)  # noqa: PTH118  # A Path for each file is slow.
+        for directory, names in _walk_directories(root, failures)
+        for name in names
+        if not name.startswith(".")
+    )
+    return sorted(filter(_is_media_file, paths), key=_get_natural_sort_key)
 
 
-def _walk(
-    directory: str, failures: list[HeadwiseError], ancestors: frozenset[Path] = frozenset()
-) -> Iterator[tuple[str, bool]]:
-    """Yield each visible path below `directory`, and whether it is a directory, in natural order.
+def _walk_directories(root: str, failures: list[HeadwiseError]) -> Iterator[tuple[str, list[str]]]:
+    """Yield `root` and each visible directory below it once, with the names of its files."""
 
-    Symbolic links are followed, except to a directory that is being walked.
-    """
-    ancestors |= {Path(directory).resolve()}
-    try:
-        with os.scandir(directory) as scanner:
-            entries = [entry for entry in scanner if not entry.name.startswith(".")]
-    except OSError as error:
-        failures.append(MediaError(format_cause(error), path=directory))
-        return
-    for entry in sorted(entries, key=lambda entry: _get_natural_sort_key(entry.path)):
-        # DirEntry.is_dir raises for a link that refers to itself.
-        if not (_is_directory(entry.path) if entry.is_symlink() else entry.is_dir()):
-            yield entry.path, False
-        elif Path(entry.path).resolve() not in ancestors:
-            yield entry.path, True
-            yield from _walk(entry.path, failures, ancestors)
+    def add_failure(error: OSError) -> None:
+        failures.append(MediaError(format_cause(error), path=error.filename))
+
+    visited = set()
+    for directory, children, file_names in os.walk(root, onerror=add_failure, followlinks=True):
+        if (real_path := os.path.realpath(directory)) in visited:
+            children.clear()
+            continue
+        visited.add(real_path)
+        children[:] = sorted(name for name in children if not name.startswith("."))
+        yield directory, file_names
 
 
 def _is_media_file(path: str) -> bool:
@@ -234,8 +248,9 @@ def _is_directory(path: str) -> bool:
 
 
 def _get_natural_sort_key(path: str) -> str:
-    """Return a key that sorts frame2 before frame10."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), path) + path
+    """Return a key that sorts frame2 before frame10, and keeps each directory together."""
+    padded = re.sub(r"\d+", lambda digits: digits[0].zfill(12), path)
+    return f"{padded}{os.sep}{path}".replace(os.sep, "\0")
 
 
 def _remove_credentials(url: str) -> str:
