@@ -6,6 +6,7 @@ import zlib
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from numbered_clips import read_all
 from PIL import Image
@@ -13,7 +14,9 @@ from synthetic_images import create_walking_frames, load_portrait, paste_face
 
 import headwise
 from headwise.io import images
-from headwise.io.images import read_image, read_pages
+from headwise.io.images import estimate_decoding_bytes, read_image, read_pages
+
+pillow_heif.register_heif_opener()  # To write the test files.
 
 RGB = paste_face(create_walking_frames()[0], (160, 120), 100, roll=12)
 GREY = cv2.cvtColor(RGB, cv2.COLOR_RGB2GRAY)
@@ -147,3 +150,58 @@ def test_huge_image_is_reported_under_memory_limit(tmp_path, side, reason):
     )
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert reason in result.stderr
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "png", "tif", "webp", "avif"])
+def test_image_over_pillow_limit_is_decoded_with_that_limit_in_place(suffix, tmp_path, monkeypatch):
+    path, limit, observed_limits = tmp_path / f"a.{suffix}", GREY.size // 4, []
+    exif = Image.Exif()
+    exif[274] = 3
+    Image.fromarray(RGB).save(path, exif=exif.tobytes())
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", limit)
+    decode_page = images._decode_page
+
+    def observe_decoding(*arguments):
+        observed_limits.append((Image.MAX_IMAGE_PIXELS, images._HEADER_LOCK.locked()))
+        return decode_page(*arguments)
+
+    monkeypatch.setattr(images, "_decode_page", observe_decoding)
+    assert cv2.absdiff(read_image(path), GREY[::-1, ::-1].copy()).mean() < 3
+    assert observed_limits == [(limit, False)]
+
+
+def test_heif_plugin_is_imported_only_for_heif_file(tmp_path):
+    for name in ("a.jpg", "a.heic"):
+        WRITERS[name](tmp_path / name)
+    script = """import sys; from headwise.io.images import read_image
+for name in ("a.jpg", "a.heic"): print(read_image(name).size, "pillow_heif" in sys.modules)"""
+    output = subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True)
+    assert output.split() == [str(GREY.size), "False", str(GREY.size), "True"]
+
+
+@pytest.mark.parametrize(
+    ("name", "pixel_bytes"), [("a.jpg", 8), ("a.webp", 13), ("10-colour.png", 14)]
+)
+def test_decoding_memory_depends_on_format(name, pixel_bytes, tmp_path):
+    WRITERS[name](tmp_path / name)
+    assert estimate_decoding_bytes(tmp_path / name) == pixel_bytes * GREY.size
+
+
+FULL_SPHERE = 'GPano:ProjectionType="equirectangular" GPano:FullPanoWidthPixels="4000"'
+
+
+@pytest.mark.parametrize("suffix", ["jpg", "webp"])
+@pytest.mark.parametrize(
+    ("xmp", "expected"),
+    [
+        (f'{FULL_SPHERE} GPano:CroppedAreaImageWidthPixels="4000"', True),
+        (f'{FULL_SPHERE} GPano:CroppedAreaImageWidthPixels="3000"', False),
+        ("<GPano:ProjectionType>equirectangular</GPano:ProjectionType>", True),
+        ("", False),
+    ],
+)
+def test_only_full_circle_is_a_panorama(xmp, expected, suffix, tmp_path):
+    Image.new("RGB", (64, 32)).save(tmp_path / f"a.{suffix}", xmp=xmp.encode())
+    (frame,) = read_pages(tmp_path / f"a.{suffix}")
+    assert frame.is_panorama is frame.rotate(180).is_panorama is expected
+    assert not frame.rotate(90).is_panorama

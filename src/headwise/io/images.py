@@ -1,30 +1,32 @@
 """Read and write still images. They are read upright, as a viewer shows them."""
 
+import functools
+import math
 import re
 import threading
 import warnings
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
-import pillow_heif
+from numpy.typing import NDArray
 from PIL import ExifTags, ImageFile, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from headwise.errors import MediaError, format_cause
 from headwise.files import write_atomically
 from headwise.geometry.crops import Image, to_grey
-from headwise.io.frames import DecodedFrame, check_file, check_size, orient_image
+from headwise.io.frames import MAX_PIXELS, DecodedFrame, check_file, check_size, orient_image
 from headwise.io.levels import convert_to_uint8, get_nominal_levels
-
-pillow_heif.register_heif_opener()
 
 # An explicit list, because Pillow would run an external program on PostScript.
 _FORMATS = (
-    "JPEG", "PNG", "GIF", "BMP", "PPM", "HEIF", "WEBP", "AVIF", "TIFF", "JPEG2000", "SUN", "TGA",
+    "JPEG", "PNG", "GIF", "BMP", "PPM", "WEBP", "AVIF", "TIFF", "JPEG2000", "SUN", "TGA",
 )  # fmt: skip
+_HEIF_SIGNATURE = re.compile(rb"....ftyp(hei[cxms]|hev[cxms]|mif1|msf1)", re.DOTALL)
 # In other formats, the images after the first are previews or depth maps.
 _MULTIPAGE_FORMATS = ("TIFF", "WEBP", "PNG", "AVIF")
 # The arguments of orient_image (transpose, flip_x, flip_y) for each EXIF orientation.
@@ -37,10 +39,13 @@ _ORIENTATIONS = {
     7: (True, True, True),
     8: (True, False, True),
 }
+# The decoders' measured peak memory, in bytes a pixel, where it exceeds the default.
+_DECODING_BYTES = {"AVIF": 14, "JPEG2000": 20, "WEBP": 13}
+_DEFAULT_DECODING_BYTES, _WIDE_SAMPLE_DECODING_BYTES, _CANVAS_BYTES = 8, 14, 4
 # Converting a strip at a time bounds the temporary copies, which cost 12 bytes a pixel.
 _STRIP_PIXELS = 1 << 20
-# Pillow's pixel limit is process-wide.
-_PILLOW_LOCK = threading.RLock()
+# Guards the process-wide settings that `_parse_header` changes.
+_HEADER_LOCK = threading.Lock()
 
 
 def read_image(path: str | Path, colour: bool = False) -> Image:
@@ -78,14 +83,28 @@ def read_pages(path: str | Path, colour: bool = False) -> Generator[DecodedFrame
 
 def read_image_size(path: str | Path) -> tuple[int, int]:
     """Return the stored width and height of an image's largest page, from its headers."""
-    sizes = (image.size for image in _seek_pages(path))
+    sizes = (image.size for image in _seek_distinct_pages(path))
     return max(sizes, key=lambda size: size[0] * size[1])
+
+
+def estimate_decoding_bytes(path: str | Path) -> int:
+    """Return the peak memory that decoding any one page of an image takes, from its headers."""
+
+    def estimate_page_bytes(image: ImageFile.ImageFile) -> int:
+        is_wide = image.mode in ("CMYK", "F", "I") or _has_16_bit_colour(image)
+        default = _WIDE_SAMPLE_DECODING_BYTES if is_wide else _DEFAULT_DECODING_BYTES
+        pixel_bytes = max(_DECODING_BYTES.get(image.format or "", 0), default)
+        if image.format in ("PNG", "WEBP") and getattr(image, "is_animated", False):
+            pixel_bytes += _CANVAS_BYTES
+        return image.width * image.height * pixel_bytes
+
+    return max(map(estimate_page_bytes, _seek_distinct_pages(path)))
 
 
 def is_still_image(path: str | Path) -> bool:
     """Return whether the file's content is an image, and not a video or an animated GIF."""
     try:
-        with _translate_errors(path), Pillow.open(path, formats=_FORMATS) as image:
+        with _translate_errors(path), _open_image(path) as image:
             return not (image.format == "GIF" and getattr(image, "is_animated", False))
     except MediaError:
         return False
@@ -104,40 +123,77 @@ def write_image(path: Path, pixels: Image) -> None:
         Pillow.fromarray(pixels).save(partial_path, image_format, quality=92, compress_level=1)
 
 
-def _seek_pages(path: str | Path) -> Iterator[ImageFile.ImageFile]:
+def _open_image(path: str | Path) -> ImageFile.ImageFile:
+    formats: tuple[str, ...] = _FORMATS
+    with Path(path).open("rb") as file:
+        if _HEIF_SIGNATURE.match(file.read(12)):
+            import pillow_heif  # Slow to import, and few files need it.
+
+            pillow_heif.register_heif_opener()
+            formats = ("HEIF", "AVIF")
+    return _parse_header(lambda: Pillow.open(path, formats=formats))
+
+
+def _seek_pages(path: str | Path) -> Generator[ImageFile.ImageFile]:
     """Yield the open image once for each page, positioned on that page."""
     check_file(path)
     with _translate_errors(path):
-        image = Pillow.open(path, formats=_FORMATS)
+        image = _open_image(path)
     with image:
         with _translate_errors(path):
-            page_count = getattr(image, "n_frames", 1) if image.format in _MULTIPAGE_FORMATS else 1
+            is_multipage = image.format in _MULTIPAGE_FORMATS
+            page_count = _parse_header(lambda: getattr(image, "n_frames", 1)) if is_multipage else 1
         yield image
         for page_index in range(1, page_count):
             with _translate_errors(path):
-                # Seeking in an animation decodes the previous page.
-                check_size(path, *image.size)
-                image.seek(page_index)
+                if image.format == "TIFF":
+                    _parse_header(functools.partial(image.seek, page_index))
+                else:
+                    image.seek(page_index)  # This decodes the previous page.
             yield image
+
+
+def _seek_distinct_pages(path: str | Path) -> Iterator[ImageFile.ImageFile]:
+    """Yield the pages that may differ in size: a TIFF's. Seeking in other formats decodes."""
+    with closing(_seek_pages(path)) as pages:
+        for image in pages:
+            yield image
+            if image.format != "TIFF":
+                return
+
+
+def _parse_header[Result](parse: Callable[[], Result]) -> Result:
+    """Call a Pillow function that decodes no pixels, without its warnings about metadata.
+
+    A header that Pillow's pixel limit rejects is parsed again with `MAX_PIXELS` as the limit.
+    """
+    with _HEADER_LOCK, warnings.catch_warnings(action="ignore"):
+        with suppress(Pillow.DecompressionBombError):
+            return parse()
+        original_limit = Pillow.MAX_IMAGE_PIXELS
+        try:
+            Pillow.MAX_IMAGE_PIXELS = MAX_PIXELS // 2  # Pillow raises at twice its limit.
+            return parse()
+        finally:
+            Pillow.MAX_IMAGE_PIXELS = original_limit
 
 
 @contextmanager
 def _translate_errors(path: str | Path) -> Iterator[None]:
-    """Convert Pillow's errors to `MediaError`, and lift its pixel limit in favour of ours."""
-    with _PILLOW_LOCK, warnings.catch_warnings(action="ignore"):
-        pillow_limit, Pillow.MAX_IMAGE_PIXELS = Pillow.MAX_IMAGE_PIXELS, None
-        try:
-            yield
-        except MediaError:
-            raise
-        except UnidentifiedImageError as error:
-            raise MediaError("not an image, or too damaged to recognise", path=path) from error
-        except Exception as error:
-            if isinstance(error, MemoryError) or getattr(error, "code", 0) == cv2.Error.StsNoMem:
-                raise MediaError("not enough memory to decode it", path=path) from error
-            raise MediaError(f"damaged or cut short ({format_cause(error)})", path=path) from error
-        finally:
-            Pillow.MAX_IMAGE_PIXELS = pillow_limit
+    """Convert the decoders' errors to `MediaError`."""
+    try:
+        yield
+    except MediaError:
+        raise
+    except UnidentifiedImageError as error:
+        raise MediaError("not an image, or too damaged to recognise", path=path) from error
+    except Pillow.DecompressionBombError as error:
+        reason = f"the image is over the limit of {MAX_PIXELS // 1_000_000} megapixels"
+        raise MediaError(reason, path=path) from error
+    except Exception as error:
+        if isinstance(error, MemoryError) or getattr(error, "code", 0) == cv2.Error.StsNoMem:
+            raise MediaError("not enough memory to decode it", path=path) from error
+        raise MediaError(f"damaged or cut short ({format_cause(error)})", path=path) from error
 
 
 def _decode_page(image: ImageFile.ImageFile, path: str | Path, colour: bool) -> Image:
@@ -146,13 +202,16 @@ def _decode_page(image: ImageFile.ImageFile, path: str | Path, colour: bool) -> 
         return rgb if colour else to_grey(rgb)
     if not colour and image.format in ("JPEG", "MPO"):
         image.draft("L", None)  # Decode only the luma channel.
-    if image.mode.startswith(("I", "F")):
+    if image.format == "AVIF" and _exceeds_avif_limit(image):
+        flags = cv2.IMREAD_COLOR_RGB if colour else cv2.IMREAD_GRAYSCALE
+        pixels = _decode_with_opencv(path, image.tell(), flags | cv2.IMREAD_IGNORE_ORIENTATION)
+    elif image.mode.startswith(("I", "F")):
         grey = _convert_deep_grey(image)
         pixels = np.asarray(cv2.cvtColor(grey, cv2.COLOR_GRAY2RGB), np.uint8) if colour else grey
     else:
         pixels = _convert_8_bit(image, colour)
     # Read the tag after decoding: a decoder that applies the orientation itself clears it.
-    orientation = _ORIENTATIONS.get(image.getexif().get(ExifTags.Base.Orientation, 1))
+    orientation = _ORIENTATIONS.get(_parse_header(image.getexif).get(ExifTags.Base.Orientation, 1))
     return orient_image(pixels, *orientation) if orientation else pixels
 
 
@@ -176,13 +235,22 @@ def _has_16_bit_colour(image: ImageFile.ImageFile) -> bool:
 
 def _decode_16_bit_colour(path: str | Path, page_index: int) -> Image:
     """Decode with OpenCV: Pillow keeps only the high byte, which is nearly 0 in 10-bit data."""
+    samples = _decode_with_opencv(path, page_index, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_BGR)
+    bgr = convert_to_uint8(samples, get_nominal_levels(16))
+    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+
+
+def _exceeds_avif_limit(image: Pillow.Image) -> bool:
+    """Return whether Pillow would reject the image: by default, above 44 megapixels."""
+    return 2 * image.width * image.height > (Pillow.MAX_IMAGE_PIXELS or math.inf)
+
+
+def _decode_with_opencv(path: str | Path, page_index: int, flags: int) -> NDArray[Any]:
     content = np.memmap(path, np.uint8, "r")
-    flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_COLOR_BGR
     _, pages = cv2.imdecodemulti(content, flags, None, (page_index, page_index + 1))
     if not pages:
-        raise OSError("its 16-bit data cannot be decoded")
-    bgr = convert_to_uint8(pages[0], get_nominal_levels(16))
-    return np.asarray(cv2.cvtColor(bgr, cv2.COLOR_BGR2RGB))
+        raise OSError("the pixel data cannot be decoded")
+    return pages[0]
 
 
 def _convert_deep_grey(image: Pillow.Image) -> Image:

@@ -22,7 +22,7 @@ from headwise.experiments.papers.report import render_report
 from headwise.experiments.papers.results import Claim, ResultRow, write_results_csv
 from headwise.experiments.papers.runner import FoldRunner
 from headwise.files import write_all_atomically
-from headwise.opencv import ThreadLimit
+from headwise.opencv import limit_threads
 from headwise.outputs import Output, claim_outputs
 from headwise.progress import ProgressCallback, ignore_progress
 
@@ -97,7 +97,7 @@ def reproduce(
     results_path, report_path = Path(folder, "results.csv"), Path(folder, "report.html")
     outputs = [Output(results_path), Output(report_path)]
     with claim_outputs(outputs, inputs=[heads, *dataset.paths], overwrite=overwrite):
-        with threadpool_limits(1), ThreadLimit(1), config_context(transform_output="default"):
+        with threadpool_limits(1), limit_threads(1), config_context(transform_output="default"):
             crops = extract_face_crops(samples, runner)
             folds = create_folds(crops.heads, fold_count)
             context = ExperimentContext(crops, folds, runner, budget)
