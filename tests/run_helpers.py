@@ -19,6 +19,10 @@ def read_tree(directory="."):
     return {path.relative_to(directory).as_posix(): path.read_bytes() for path in paths}
 
 
+def list_visible_files(directory="."):
+    return [name for name in read_tree(directory) if not Path(name).name.startswith(".")]
+
+
 def collect_rows(frames):
     return [row for frame in frames for row in build_rows(frame, positions=False)]
 

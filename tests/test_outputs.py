@@ -1,3 +1,4 @@
+import errno
 import os
 import pickle
 import stat
@@ -8,7 +9,13 @@ from run_helpers import read_tree
 
 from headwise.errors import BatchError, MediaError, UsageError
 from headwise.files import write_all_atomically, write_atomically
-from headwise.outputs import Output, claim_outputs, drop_generated_files, record_generated_file
+from headwise.outputs import (
+    Output,
+    claim_outputs,
+    drop_generated_files,
+    record_generated_file,
+    replace_output_group,
+)
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +72,32 @@ def test_output_has_one_owner_at_a_time():
     with claim_outputs([Output("earlier.csv")], overwrite=True):
         pass
     assert list(read_tree()) == ["earlier.csv", "input.csv", "link.csv"]
+
+
+@pytest.mark.parametrize("error_name", ["ENOLCK", "EOPNOTSUPP", "ENOSYS"])
+def test_file_system_without_locks_is_written_and_keeps_no_lock_file(monkeypatch, error_name):
+    def reject_lock(*_):
+        raise OSError(getattr(errno, error_name), "not supported")
+
+    monkeypatch.setattr(pytest.importorskip("fcntl", reason="needs flock"), "flock", reject_lock)
+    with claim_outputs([Output("new.csv")]), write_atomically(Path("new.csv")) as partial_path:
+        partial_path.write_text("new")
+    assert list(read_tree()) == ["earlier.csv", "input.csv", "new.csv"]
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_replacing_a_group_removes_only_its_unmodified_earlier_files(overwrite):
+    paths = [Path(name) for name in ("current", "stale", "edited", "linked", "input.csv")]
+    for path in (*paths, Path("other"), Path("unrecorded")):
+        path.write_text("first")
+    replace_output_group(Path(), "group", paths, [], overwrite=False)
+    replace_output_group(Path(), "other group", [Path("other")], [], overwrite=True)
+    Path("edited").write_text("FIRST")
+    Path("linked").unlink()
+    Path("linked").symlink_to("unrecorded")
+    names = set(read_tree())
+    replace_output_group(Path(), "group", paths[:1], ["input.csv"], overwrite)
+    assert names - set(read_tree()) == ({"stale"} if overwrite else set())
 
 
 @pytest.mark.parametrize("mode", [0o600, 0o666, 0o440])

@@ -7,10 +7,13 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from headwise.detection import DetectorChoice, DetectorConfig, load_detector
+from headwise.detection.region import restrict_search
 from headwise.geometry import Camera, Detections, Heads, Poses, parse_boxes, parse_image
 from headwise.geometry.camera import CalibrationChoice
 from headwise.geometry.crops import Image
 from headwise.geometry.heads import NO_POSES
+from headwise.geometry.panorama import merge_seam_detections, pad_panorama
+from headwise.geometry.region import parse_region
 from headwise.models import ModelChoice, NetworkEnsemble, load_model
 from headwise.models.network import HEAD_PRIOR_LOGIT
 from headwise.opencv import ThreadLimit
@@ -46,6 +49,10 @@ class Estimator:
         lens distortion.
     zero : array_like, shape (3,), optional
         The yaw, pitch and roll to report as straight ahead, for a tilted camera.
+    region : array_like, shape (4,), optional
+        The x, y, width and height in pixels of a rectangle. Only its surroundings are searched,
+        and only detected heads whose centre is in it are reported. Boxes, `fov` and `camera`
+        still refer to the whole image.
 
     Raises
     ------
@@ -66,7 +73,9 @@ class Estimator:
         fov: float | None = None,
         camera: CalibrationChoice | None = None,
         zero: ArrayLike | None = None,
+        region: ArrayLike | None = None,
     ) -> None:
+        self.region = parse_region(region)
         self.config = DetectorConfig(threads, min_face, min_score)
         self.camera = Camera(fov, zero, camera)
         self.thread_limit = ThreadLimit(threads)
@@ -77,7 +86,8 @@ class Estimator:
             network = NetworkEnsemble(threads)
         self._size_network = network if self.camera.gives_position else None
         with self.thread_limit:
-            self.detector = load_detector(detector, self.config, network)
+            self._unrestricted_detector = load_detector(detector, self.config, network)
+        self.detector = restrict_search(self._unrestricted_detector, self.region)
 
     def estimate(self, image: ArrayLike, boxes: Any = None, box_format: str = "xywh") -> Heads:
         """Estimate the pose of each head in an image.
@@ -100,7 +110,7 @@ class Estimator:
         Raises
         ------
         InputError
-            If the image or a box is invalid, or the calibration does not fit the image.
+            If the image or a box is invalid, or the calibration or region does not fit the image.
         """
         pixels = parse_image(image)
         with self.thread_limit:
@@ -111,7 +121,35 @@ class Estimator:
                 detections = parse_boxes(boxes, box_format)
                 poses = self._predict(pixels, detections.xywh)
             face_sizes = self.measure_faces(pixels, detections.xywh, are_given=boxes is not None)
-        return self.create_heads(detections, poses, pixels.shape, face_sizes=face_sizes)
+        heads = self.create_heads(detections, poses, pixels.shape, face_sizes=face_sizes)
+        return heads if boxes is not None else self.select_in_region(heads, pixels.shape)
+
+    def estimate_panorama(self, image: ArrayLike, boxes: Any = None) -> Heads:
+        """Do `estimate` for a 360-degree photo, whose left and right edges are adjacent.
+
+        A head on that seam is reported once. Its box has its centre in the image, and extends
+        beyond one edge.
+        """
+        pixels = parse_image(image)
+        padded, padding = pad_panorama(pixels)
+        offset = np.array([padding, 0, 0, 0])
+        with self.thread_limit:
+            if boxes is None:
+                searcher = self.with_region(self.region and self.region.shift(padding, 0))
+                detections = merge_seam_detections(searcher.detect(padded), padded.shape, padding)
+                poses = self.estimate_poses(padded, detections)
+            else:
+                detections = parse_boxes(boxes)
+                detections = detections._replace(xywh=detections.xywh + offset)
+                poses = self._predict(padded, detections.xywh)
+            face_sizes = self.measure_faces(padded, detections.xywh, are_given=boxes is not None)
+        xywh, width = detections.xywh - offset, pixels.shape[1]
+        if boxes is None:
+            xywh[:, 0] -= (xywh[:, 0] + xywh[:, 2] / 2) // width * width
+        heads = self.create_heads(
+            detections._replace(xywh=xywh), poses, pixels.shape, None, face_sizes
+        )
+        return heads if boxes is not None else self.select_in_region(heads, pixels.shape)
 
     def get_min_face(self, image_shape: tuple[int, ...]) -> float | None:
         """Return the height in pixels of the smallest face that `estimate` searches for.
@@ -124,6 +162,13 @@ class Estimator:
         """Return an estimator that shares this one's model and detector, with another `zero`."""
         estimator = copy.copy(self)
         estimator.camera = self.camera.with_zero(zero)
+        return estimator
+
+    def with_region(self, region: ArrayLike | None) -> Self:
+        """Return an estimator that shares this one's model and detector, with another `region`."""
+        estimator = copy.copy(self)
+        estimator.region = parse_region(region)
+        estimator.detector = restrict_search(self._unrestricted_detector, estimator.region)
         return estimator
 
     # The steps of `estimate`, which the tracker and the evaluation also use. They take validated
@@ -181,6 +226,13 @@ class Estimator:
         """Combine boxes and poses into the result, applying the camera's corrections."""
         heads = Heads.from_detections(detections, poses.angles, poses.uncertainty, track_id)
         return self.camera.correct(heads, image_shape, face_sizes)
+
+    def select_in_region(self, heads: Heads, image_shape: tuple[int, ...]) -> Heads:
+        """Return the heads whose centre is in `region`; raise `InputError` if no pixel is."""
+        if self.region is None:
+            return heads
+        self.region.check_image_shape(image_shape)
+        return heads[self.region.contains_centres(heads.xywh)]
 
     def _predict(self, image: Image, xywh: NDArray[np.float64]) -> Poses:
         return self.model.predict(image, xywh) if len(xywh) else NO_POSES

@@ -1,5 +1,6 @@
 """Atomic writes, and conversion of operating system errors to errors that name their file."""
 
+import hashlib
 import os
 import stat
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,12 @@ def translate_write_errors(path: str | Path) -> Iterator[None]:
         raise
     except OSError as error:
         raise MediaError(f"cannot be written: {format_cause(error)}", path=path) from error
+
+
+def compute_file_digest(path: Path) -> str:
+    """Return the SHA-256 digest of a file; raise `MediaError` if it is unreadable."""
+    with translate_read_errors(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def follow_symlink(path: Path) -> Path:

@@ -1,14 +1,16 @@
 """What `headwise estimate` and `headwise demo` write."""
 
+import io
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 from matplotlib.cbook import get_sample_data
 from PIL import Image
-from run_helpers import read_csv, read_tree
+from run_helpers import list_visible_files, read_csv, read_tree
 from synthetic_images import create_background, create_walking_frames, paste_face, write_clip
 
 from headwise.pipeline import reports
@@ -30,6 +32,13 @@ def test_demo_draws_on_the_portrait_and_can_run_twice(command):
     assert command("demo", "-o", "demo.csv").status == 2
 
 
+def test_demo_prints_a_path_that_the_console_cannot_encode(command, monkeypatch):
+    console = io.TextIOWrapper(io.BytesIO(), "cp1252", write_through=True)
+    monkeypatch.setattr(sys, "stdout", console)
+    assert command("demo", "-o", "é写真.png").status == 0
+    assert console.buffer.getvalue().decode("cp1252").endswith("é\\u5199\\u771f.png\n")
+
+
 def test_every_photo_and_frame_has_a_row(command, photo, clip):
     Image.fromarray(create_background()).save("wall.png")
     result = command("estimate", "photo.png", "wall.png", "clip.mp4")
@@ -44,7 +53,7 @@ def test_all_outputs_are_written_and_nothing_else(command, clip):
     result = command("estimate", *arguments.split())
     assert (result.status, result.out) == (0, "")
     assert result.err == "Wrote p.jsonl, s.csv, p.png (frames: 20, heads: 20)\n"
-    assert list(read_tree()) == ["clip.mp4", "o.mp4", "p.jsonl", "p.png", "s.csv"]
+    assert list(read_tree()) == ["clip.mp4", "o.mp4", "p.jsonl", "p.meta.json", "p.png", "s.csv"]
     assert 600 < json.loads(Path("p.jsonl").read_text().splitlines()[0])["head_z"] < 1100
     assert read_csv("s.csv")[0]["seconds"] == "0.8"
 
@@ -67,7 +76,7 @@ def test_crops_show_each_head_in_colour_and_change_no_angle(command, clip):
     result = command("estimate", "clip.mp4", "wall.png", "--crops", "crops")
     crop_paths = [row["crop"] for row in result.rows]
     assert crop_paths == [f"crops/clip_{index:06d}_0.jpg" for index in range(20)] + [""]
-    assert len(read_tree("crops")) == 20
+    assert len(list_visible_files("crops")) == 20
     rows = [{name: row[name] for name in row if name != "crop"} for row in result.rows]
     assert rows == command("estimate", "clip.mp4", "wall.png").rows
     x, y, width, height = (float(rows[7][name]) for name in "xywh")
@@ -89,7 +98,7 @@ def test_rotate_restores_a_sideways_camera(command, photo, degrees):
     Image.fromarray(np.rot90(create_walking_frames()[0], degrees // 90)).save("sideways.png")
     (expected,) = command("estimate", "photo.png").rows
     (row,) = command("estimate", "sideways.png", "--rotate", degrees, "--overlay", "o.png").rows
-    assert row == expected | {"source": "sideways.png"}
+    assert row == expected | {"source": "sideways.png", "rotate": str(degrees)}
     with Image.open("o.png") as overlay:
         assert overlay.size == (320, 240)
 
@@ -179,6 +188,10 @@ def test_1080p_video_gets_a_notice(command):
         ("--start 3 --end 2", "start must be before end"),
         ("--rotate 45", "rotate must be"),
         ("--min-score 2", "min_score must be"),
+        ("--region 1,2,3", "region must be"),
+        ("--region 0.1,0.1,0.5,0.5", "in pixels"),
+        ("--anonymize", "pass --overlay"),
+        ("--anonymize --overlay o.png --crops crops", "--crops, which saves faces"),
         ("--fov 200", "fov must be"),
         ("--resume", "pass -o"),
         ("--resume -o t.csv --plot p.png", "need a whole run"),

@@ -73,8 +73,8 @@ def test_overwrite_replaces_files_and_keeps_their_permissions(command, photo):
         Path(name).chmod(0o600)
     arguments = "photo.png -o t.csv --overlay o.png --plot p.png --overwrite"
     assert command("estimate", *arguments.split()).status == 0
-    assert list(read_tree()) == ["o.png", "p.png", "photo.png", "t.csv"]
-    for name in ("t.csv", "o.png", "p.png"):
+    assert list(read_tree()) == ["o.png", "p.png", "photo.png", "t.csv", "t.meta.json"]
+    for name in ("t.csv", "t.meta.json", "o.png", "p.png"):
         assert Path(name).read_bytes() != b"earlier"
         assert stat.S_IMODE(Path(name).stat().st_mode) == 0o600
 

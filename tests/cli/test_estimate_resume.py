@@ -62,7 +62,7 @@ def test_resume_gives_the_uninterrupted_table(
     assert (result.status, Path(table).read_text()) == (0, expected)
     remaining_count = {0: 23, 2: 21, 9: 21, 22: 1}[frame_count]
     assert f"frames: {remaining_count}," in result.err
-    assert set(read_tree()) == {*sources, table}
+    assert set(read_tree()) == {*sources, table, "t.meta.json"}
 
 
 def test_resume_rejects_other_settings(command, sources, monkeypatch):
@@ -74,7 +74,9 @@ def test_resume_rejects_other_settings(command, sources, monkeypatch):
         ("--model other.headwise", "model"),
         ("--zero 0,10,0", "zero"),
         ("--no-smooth", "smooth"),
-        ("--stride 2", "start, end or stride"),
+        ("--stride 2", "stride"),
+        ("--region 0,0,99,99", "region"),
+        ("--overlay drawn --anonymize", "anonymize"),
         ("--rotate 90", "rotate"),
         ("--crops crops --overwrite", "crops"),
         ("--format openface", "format"),

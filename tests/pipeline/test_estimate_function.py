@@ -6,7 +6,7 @@ from pathlib import PureWindowsPath
 import numpy as np
 import pytest
 from PIL import Image
-from run_helpers import collect_rows, read_tree
+from run_helpers import collect_rows, list_visible_files, read_tree
 from synthetic_images import create_background, create_walking_frames, paste_face, write_clip
 
 import headwise
@@ -134,7 +134,7 @@ def test_overlays_and_crops_mirror_the_directories(album, tmp_path):
     expected_names = {f"{number}.JPG" for number in range(1, 13)} | {"day 2/clip.mp4"}
     assert set(read_tree(tmp_path / "drawn")) == expected_names
     assert frames[-1].crops == (str(tmp_path / "crops" / "day 2" / "clip_000004_0.jpg"),)
-    assert len(read_tree(tmp_path / "crops")) == len(frames)
+    assert len(list_visible_files(tmp_path / "crops")) == len(frames)
     with Image.open(tmp_path / "drawn" / "1.JPG") as overlay:
         difference = np.abs(np.asarray(overlay, int) - create_walking_frames()[1]).max(axis=2)
     assert 50 < (difference > 60).sum() < 5000
@@ -152,7 +152,7 @@ def test_derived_names_do_not_collide(tmp_path):
         image.save(tmp_path / "in" / name)
     list(headwise.estimate(tmp_path / "in", overlay=tmp_path / "drawn", crops=tmp_path / "crops"))
     for directory in ("drawn", "crops"):
-        assert len({name.lower() for name in read_tree(tmp_path / directory)}) == 5
+        assert len({name.lower() for name in list_visible_files(tmp_path / directory)}) == 5
 
 
 def test_abandoned_call_releases_its_output(photo, tmp_path):

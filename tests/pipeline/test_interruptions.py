@@ -16,13 +16,15 @@ from synthetic_images import create_walking_frames, write_clip
 
 import headwise
 from headwise import opencv
+from headwise.outputs import record_group_member
 from headwise.pipeline import OutputConfig, Run
 
 SOURCES = ["in/a.png", "in/b.mp4", "in/=c.png", "boxes.csv", "in/d.png"]
 BOXES = "source,frame,x,y,w,h\n" + "in/e.png,0,9,9,30,30\nin/f.png,0,9,9,30,30\n" * 2
 REPLACEABLE_NAMES = ["t.csv", "drawn/a.png", "drawn/b.mp4", "drawn/f.png", "crops/d_000000_0.jpg"]
 TRACED_FILES = tuple(
-    str(Path(headwise.__file__).with_name(name)) for name in ("pipeline", "files.py")
+    str(Path(headwise.__file__).parent / name)
+    for name in ("pipeline", "files.py", "outputs/records.py")
 )
 
 
@@ -133,6 +135,11 @@ def test_resumed_run_equals_an_unbroken_one(
         Path(name).parent.mkdir(exist_ok=True)
         Path(name).write_text("earlier")
     earlier_files = read_tree()
+    if overwrite:
+        stale_path = Path("crops/b_000009_0.jpg")
+        stale_path.parent.mkdir(exist_ok=True)
+        stale_path.write_text("an earlier run's crop")
+        record_group_member(stale_path, "crops b", stale_path)
 
     for attempt in range(4):
         stop = Stop(rng.randint(1, int(1.3 * line_count / (attempt + 1))), rng.random() < 0.5)

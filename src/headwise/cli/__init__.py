@@ -1,5 +1,6 @@
 """The `headwise` command. Each command imports what it needs when it runs, to start quickly."""
 
+import io
 import logging
 import os
 import sys
@@ -53,6 +54,9 @@ def main() -> None:
     """Run a command. It exits with 2 if it was rejected before any work, and 1 after a failure."""
     # Idle BLAS threads spin as soon as NumPy loads. Commands raise the limit when they need to.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Standard error already escapes the characters that the console's encoding lacks.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     handler = MessageHandler(logging.WARNING)
     logging.root.addHandler(handler)
     try:

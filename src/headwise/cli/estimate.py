@@ -61,6 +61,13 @@ def estimate(
     ] = None,
     stride: Annotated[int, Option(min=1, help="Process one frame in this many.")] = 1,
     rotate: Rotate = 0,
+    region: Annotated[
+        str | None,
+        Option(
+            metavar="X,Y,W,H",
+            help="Report only the heads whose centre is in this rectangle, in pixels.",
+        ),
+    ] = None,
     fov: Annotated[
         float | None,
         Option(
@@ -80,6 +87,10 @@ def estimate(
         Path | None,
         Option(help="Draw the heads on this image or .mp4; for several sources, a directory."),
     ] = None,
+    anonymize: Annotated[
+        bool,
+        Option("--anonymize", help="Draw the overlay on frames in which nobody can be recognised."),
+    ] = False,
     crops: Annotated[
         Path | None,
         Option(metavar="DIRECTORY", help="Save an image of each head, named in a crop column."),
@@ -104,25 +115,13 @@ def estimate(
 ) -> None:
     """Write a table with a row for each head in each photo or frame."""
     from headwise.pipeline import ExecutorConfig, OutputConfig, PipelineConfig, Run
-    from headwise.pipeline.config import parse_frame_range, parse_zero
 
-    config = PipelineConfig(
-        model=model,
-        detector=detector,
-        threads=threads,
-        smooth=smooth,
-        min_face=min_face,
-        min_score=min_score,
-        fov=fov,
-        camera=camera,
-        rotate=rotate,
-        zero=parse_zero(zero),
-        frame_range=parse_frame_range(start, end, stride),
-    )
+    config = PipelineConfig.from_options(locals())
     outputs = OutputConfig(
         table=output or "-",
         table_format=table_format and table_format.value,
         overlay=overlay,
+        anonymize=anonymize,
         crops=crops,
         plot=plot,
         summary=summary,

@@ -5,7 +5,14 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from headwise.geometry import Frame
-from headwise.io.rows import POSITION_COLUMNS, build_rows, get_columns
+from headwise.io.rows import (
+    POSITION_COLUMNS,
+    ROTATE_COLUMN,
+    ZERO_COLUMNS,
+    build_reference_cells,
+    build_rows,
+    get_columns,
+)
 
 if TYPE_CHECKING:
     import pandas
@@ -23,8 +30,8 @@ def to_dataframe(frames: Iterable[Frame]) -> "pandas.DataFrame":  # noqa: UP037
     Returns
     -------
     pandas.DataFrame
-        One row for each head, or for each frame without one. The position, `crop` and
-        `unix_time_s` columns are present only if some row has a value in them.
+        One row for each head, or for each frame without one. The position, `crop`,
+        `unix_time_s`, zero and `rotate` columns are present only if some row has a value in them.
 
     Raises
     ------
@@ -39,11 +46,13 @@ def to_dataframe(frames: Iterable[Frame]) -> "pandas.DataFrame":  # noqa: UP037
     rows = []
     for frame in frames:
         frame_rows = build_rows(frame, positions=True)
+        reference_cells = build_reference_cells(frame.zero, frame.rotate).values()
         for row, crop in zip_longest(frame_rows, frame.crops):
-            rows.append([*row, crop, frame.unix_time_s])
-    columns = [*get_columns(positions=True), "crop", "unix_time_s"]
-    dtypes = dict.fromkeys(columns, "float64")
+            rows.append([*row, crop, frame.unix_time_s, *reference_cells])
+    extra_columns = ["crop", "unix_time_s", *ZERO_COLUMNS]
+    columns = [*get_columns(positions=True), *extra_columns, ROTATE_COLUMN]
+    dtypes = dict.fromkeys(columns, "float64") | {ROTATE_COLUMN: "int64"}
     dtypes |= {"source": "str", "frame": "int64", "track_id": "Int64", "crop": "str"}
     table = pandas.DataFrame(rows, columns=columns).astype(dtypes)
-    optional_columns = [*POSITION_COLUMNS, "crop", "unix_time_s"]
-    return table.drop(columns=[name for name in optional_columns if table[name].isna().all()])
+    unused = [name for name in (*POSITION_COLUMNS, *extra_columns) if table[name].isna().all()]
+    return table.drop(columns=unused if table[ROTATE_COLUMN].any() else [*unused, ROTATE_COLUMN])

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import cv2
@@ -14,6 +15,8 @@ type Image = NDArray[np.uint8]
 
 # As arrays, Pillow images in these modes would be mistaken for grey, RGB or RGBA.
 _CONVERTED_PILLOW_MODES = ("1", "P", "PA", "LA", "CMYK", "YCbCr", "HSV", "LAB")
+# A square of this many face heights, centred on the face box, contains the hair, ears and chin.
+_HEAD_CROP_SCALE = 1.6
 _WARP_FLAGS = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -83,6 +86,25 @@ def halve_image(grey: Image) -> Image:
     height, width = grey.shape[0] // 2, grey.shape[1] // 2
     even = grey[: 2 * height, : 2 * width]
     return np.asarray(cv2.resize(even, (width, height), interpolation=cv2.INTER_AREA))
+
+
+def crop_head(image: Image, xywh: Sequence[float], is_panorama: bool = False) -> Image:
+    """Return the pixels of the whole head around a face box, without resampling.
+
+    The square ends at the image's edges, except that it continues across a panorama's seam.
+    """
+    x, y, width, height = xywh
+    half_side = _HEAD_CROP_SCALE * max(width, height) / 2
+
+    def clip_interval(centre: float, size: int) -> slice:
+        start = min(max(round(centre - half_side), 0), size - 1)
+        return slice(start, max(math.ceil(centre + half_side), start + 1))
+
+    rows = image[clip_interval(y + height / 2, image.shape[0])]
+    if not is_panorama:
+        return rows[:, clip_interval(x + width / 2, image.shape[1])]
+    side = min(math.ceil(2 * half_side), image.shape[1])
+    return rows[:, (round(x + (width - side) / 2) + np.arange(side)) % image.shape[1]]
 
 
 def crop_faces(image: Image, xywh: NDArray[np.floating], spec: CropSpec) -> NDArray[np.uint8]:

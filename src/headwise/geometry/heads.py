@@ -196,6 +196,10 @@ class Frame(NamedTuple):
         The path of each head's saved image, in a run that saves them.
     unix_time_s : float or None
         The wall-clock time at which a live frame arrived, in seconds since 1970.
+    zero : tuple of float or None
+        The yaw, pitch and roll that the angles are relative to, in a run with `zero`.
+    rotate : int
+        The degrees by which the image was rotated clockwise. Boxes refer to the rotated image.
     """
 
     source: str
@@ -204,3 +208,5 @@ class Frame(NamedTuple):
     heads: Heads
     crops: tuple[str, ...] = ()
     unix_time_s: float | None = None
+    zero: tuple[float, ...] | None = None
+    rotate: int = 0

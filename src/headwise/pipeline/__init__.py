@@ -6,14 +6,7 @@ from headwise.detection import DetectorChoice
 from headwise.geometry import Frame
 from headwise.geometry.calibration import Calibration
 from headwise.models import ModelChoice
-from headwise.pipeline.config import (
-    ExecutorConfig,
-    OutputConfig,
-    PathArgument,
-    PipelineConfig,
-    parse_frame_range,
-    parse_zero,
-)
+from headwise.pipeline.config import ExecutorConfig, OutputConfig, PathArgument, PipelineConfig
 from headwise.pipeline.run import Run
 
 __all__ = ["ExecutorConfig", "OutputConfig", "PipelineConfig", "Run", "estimate"]
@@ -32,10 +25,12 @@ def estimate(
     camera: PathArgument | Calibration | None = None,
     rotate: int = 0,
     zero: float | Sequence[float] | str | None = None,
+    region: Sequence[float] | str | None = None,
     start: float = 0.0,
     end: float | None = None,
     stride: int = 1,
     overlay: PathArgument | None = None,
+    anonymize: bool = False,
     crops: PathArgument | None = None,
     overwrite: bool = False,
     jobs: int = 1,
@@ -56,12 +51,17 @@ def estimate(
     zero : float or sequence of float, optional
         The yaw, pitch and roll to report as straight ahead, or the time in each video at which
         the largest head faces straight ahead.
+    region : sequence of float, optional
+        The x, y, width and height of the rectangle whose heads are reported, in pixels of the
+        rotated frame.
     start, end : float
         The seconds of each video to process, from `start` up to but not including `end`.
     stride : int
         Process one frame in this many.
     overlay : path-like, optional
         An image or video to write with the heads drawn on it; for several sources, a directory.
+    anonymize : bool
+        Whether `overlay` is drawn on frames in which nobody can be recognised. It excludes `crops`.
     crops : path-like, optional
         A directory that receives a JPEG of each head. ``Frame.crops`` holds their paths.
     overwrite : bool
@@ -84,18 +84,6 @@ def estimate(
         After the last frame, if a source failed; `BatchError` if several did. One failure does
         not stop the other sources.
     """
-    config = PipelineConfig(
-        model=model,
-        detector=detector,
-        threads=threads,
-        smooth=smooth,
-        min_face=min_face,
-        min_score=min_score,
-        fov=fov,
-        camera=camera,
-        rotate=rotate,
-        zero=parse_zero(zero),
-        frame_range=parse_frame_range(start, end, stride),
-    )
-    outputs = OutputConfig(overlay=overlay, crops=crops, overwrite=overwrite)
+    config = PipelineConfig.from_options(locals())
+    outputs = OutputConfig(overlay=overlay, anonymize=anonymize, crops=crops, overwrite=overwrite)
     return Run(source, config, outputs, ExecutorConfig(jobs, cluster)).__iter__()

@@ -3,14 +3,15 @@
 import functools
 import glob
 import os
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from headwise.errors import HeadwiseError, MediaError
 from headwise.files import commit_partial_file, get_partial_path, translate_write_errors
-from headwise.io.tables import SourceFormatter
-from headwise.outputs import record_generated_file
+from headwise.outputs import record_generated_file, record_group_member, remove_stale_outputs
 from headwise.pipeline.journal import get_file_stamp
 from headwise.pipeline.partial_table import PartialTable
 
@@ -22,8 +23,6 @@ class FileCommitter:
     ----------
     table : PartialTable or None
         Its journal records the files, so that a resumed run recognises its own.
-    paths : SourceFormatter
-        Names the files in the journal.
     source_arguments : list
         The run's sources as given. A file that one of these directories or patterns would match
         is listed as generated, so that the next run does not take it for a source.
@@ -39,12 +38,11 @@ class FileCommitter:
     def __init__(
         self,
         table: PartialTable | None,
-        paths: SourceFormatter,
         source_arguments: list[Any],
         errors: list[HeadwiseError],
     ) -> None:
         self._table = table
-        self._paths = paths
+        self._added_paths: set[Path] = set()
         self._source_arguments = source_arguments
         self._errors = errors
         self.deferred_paths: dict[Path, None] = {}
@@ -59,8 +57,11 @@ class FileCommitter:
             if self._is_recorded(path, get_partial_path(path)):
                 self.deferred_paths[path] = None
 
-    def add(self, paths: list[Path]) -> None:
-        """Commit or defer each of `paths`, whose partial files are complete, and empty the list."""
+    def add(self, paths: list[Path], get_group: Callable[[Path], str | None]) -> None:
+        """Commit or defer each of `paths`, whose partial files are complete, and empty the list.
+
+        `get_group` names the group of a path whose existence depends on the run's results.
+        """
         if not paths:
             return
         earlier_paths = set(filter(self.is_earlier_output, paths))
@@ -68,8 +69,13 @@ class FileCommitter:
             self._table.record_files(
                 [self._describe_version(path, get_partial_path(path)) for path in paths]
             )
+        paths.reverse()
         while paths:
             path = paths.pop()
+            self._added_paths.add(path.absolute())
+            if (group := get_group(path)) is not None:
+                with self._collect_errors():
+                    record_group_member(path, group, get_partial_path(path))
             if path in earlier_paths:
                 self.deferred_paths[path] = None
             else:
@@ -80,13 +86,37 @@ class FileCommitter:
         for path in list(self.deferred_paths):
             self._commit(path)
 
+    def remove_stale(
+        self, groups: Iterable[tuple[Path, str]], inputs: list[Any], overwrite: bool
+    ) -> None:
+        """Compact each directory's record; if `overwrite`, remove its groups' earlier files."""
+        groups_by_directory = defaultdict(set)
+        for directory, group in groups:
+            groups_by_directory[directory].add(group)
+
+        def is_current(path: Path) -> bool:
+            return (
+                not overwrite
+                or path.absolute() in self._added_paths
+                or self._is_recorded(path, path)
+            )
+
+        for directory, names in groups_by_directory.items():
+            with self._collect_errors():
+                remove_stale_outputs(directory, names, is_current, inputs)
+
     def _commit(self, path: Path) -> None:
         self.deferred_paths.pop(path, None)
-        try:
+        with self._collect_errors():
             if self._is_in_sources(path):
                 with translate_write_errors(path):
                     record_generated_file(path, get_partial_path(path).stat().st_size)
             commit_partial_file(path)
+
+    @contextmanager
+    def _collect_errors(self) -> Iterator[None]:
+        try:
+            yield
         except MediaError as error:
             self._errors.append(error)
 
@@ -119,4 +149,4 @@ class FileCommitter:
         return self._describe_version(path, content_path) in self._table.journal.file_versions
 
     def _describe_version(self, path: Path, content_path: Path) -> str:
-        return f"{get_file_stamp(content_path)} {self._paths.format_path(str(path))}"
+        return f"{get_file_stamp(content_path)} {path.name}"

@@ -1,8 +1,8 @@
 """The settings of a run, validated once and picklable for worker processes."""
 
-import math
 import os
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,13 +14,17 @@ from headwise.errors import UsageError
 from headwise.estimator import Estimator
 from headwise.geometry.calibration import Calibration
 from headwise.geometry.calibration_files import read_calibration
-from headwise.io.frames import FrameRange
+from headwise.geometry.region import Region, parse_region
+from headwise.io.frames import ROTATIONS as ROTATIONS
+from headwise.io.frames import FrameRange, check_rotation
+from headwise.io.sources import Source
 from headwise.models import BUNDLED, ModelChoice
 
 type PathArgument = str | os.PathLike[str]
 
-ROTATIONS = (0, 90, 180, 270)
-TABLE_FORMATS = ("csv", "jsonl", "openface")
+_TABLE_SUFFIXES = {"csv": (".csv",), "jsonl": (".jsonl", ".ndjson"), "openface": (".csv",)}
+# A name without a suffix, or a .txt file, makes no claim about its format.
+_TEXT_SUFFIXES = (".txt", "")
 
 
 class Zero(NamedTuple):
@@ -66,15 +70,6 @@ def parse_zero(value: Any) -> Zero:
     )
 
 
-def parse_frame_range(start: float, end: float | None, stride: int) -> FrameRange:
-    """Return the frames to process; raise `UsageError` if the settings select none."""
-    start = check_number("start", start, 0)
-    end = math.inf if end is None or end == math.inf else check_number("end", end, 0)
-    if end <= start:
-        raise UsageError(f"start must be before end, got {start:g} and {end:g}")
-    return FrameRange(start, end, check_integer("stride", stride, 1))
-
-
 @dataclass(frozen=True)
 class PipelineConfig:
     """How frames are turned into heads. `headwise.estimate` describes the fields."""
@@ -88,12 +83,22 @@ class PipelineConfig:
     fov: float | None = None
     camera: PathArgument | Calibration | None = None
     rotate: int = 0
+    region: Region | None = None
     zero: Zero = Zero()  # noqa: RUF009  # Immutable.
     frame_range: FrameRange = FrameRange()  # noqa: RUF009
 
     def __post_init__(self) -> None:
-        if self.rotate not in ROTATIONS:
-            raise UsageError(f"rotate must be 0, 90, 180 or 270 degrees, got {self.rotate!r}")
+        check_rotation(self.rotate)
+
+    @classmethod
+    def from_options(cls, options: Mapping[str, Any]) -> Self:
+        """Parse the options of `headwise.estimate` or of its command, and ignore other keys."""
+        parsed = {
+            "region": parse_region(options["region"]),
+            "zero": parse_zero(options["zero"]),
+            "frame_range": FrameRange(options["start"], options["end"], options["stride"]),
+        }
+        return cls(**{field.name: {**options, **parsed}[field.name] for field in fields(cls)})
 
     def create_estimator(self) -> Estimator:
         """Load the model and the detector.
@@ -116,7 +121,13 @@ class PipelineConfig:
             # A calibration describes the sensor's frames, before they are rotated.
             camera=None if camera is None else camera.rotate(self.rotate),
             zero=self.zero.angles,
+            region=self.region,
         )
+
+    def get_rotation(self, source: Source) -> int:
+        """Return the `rotate` that the source's table rows refer to, or else the run's."""
+        row_rotation = source.rows[0].rotate if source.rows else None
+        return self.rotate if row_rotation is None else row_rotation
 
     def get_input_paths(self) -> dict[str, Path]:
         """Return the settings that name a file, by field name."""
@@ -143,8 +154,12 @@ class OutputConfig:
         The table's file, or "-" for standard output.
     table_format : {"csv", "jsonl", "openface"}, optional
         By default, the format that the table's suffix implies.
+    source_name : str, optional
+        The table's `source` cell, in place of the path of the run's only source.
     overlay : path-like, optional
         An image or video with the heads drawn on it, or a directory for one per source.
+    anonymize : bool
+        Whether the overlay is drawn on frames in which nobody can be recognised.
     crops : path-like, optional
         A directory for an image of each head.
     plot, summary : path-like, optional
@@ -159,7 +174,9 @@ class OutputConfig:
 
     table: PathArgument | None = None
     table_format: str | None = None
+    source_name: str | None = None
     overlay: PathArgument | None = None
+    anonymize: bool = False
     crops: PathArgument | None = None
     plot: PathArgument | None = None
     summary: PathArgument | None = None
@@ -172,8 +189,11 @@ class OutputConfig:
             value = getattr(self, field)
             if not isinstance(value, str | os.PathLike | None):
                 raise UsageError(f"{field} must be a path, got {value!r}")
-        if self.table_format is not None:
-            check_choice("format", self.table_format, TABLE_FORMATS)
+        self.get_table_format()
+        if self.anonymize and self.crops is not None:
+            raise UsageError("--anonymize cannot be combined with --crops, which saves faces")
+        if self.anonymize and self.overlay is None:
+            raise UsageError("--anonymize applies to the overlay: pass --overlay")
         if self.resume and self.table_path is None:
             raise UsageError("--resume needs the table's file: pass -o")
         if self.resume and (self.plot or self.summary):
@@ -183,6 +203,25 @@ class OutputConfig:
     def table_path(self) -> Path | None:
         """The table's file, or None if the table is not written to a file."""
         return None if self.table is None or str(self.table) == "-" else Path(self.table)
+
+    def get_table_format(self) -> str:
+        """Return `table_format`, or else the format that the table's suffix implies.
+
+        Raises
+        ------
+        UsageError
+            If the format is unknown, or the suffix does not fit it.
+        """
+        path = self.table_path
+        suffix = path.suffix.lower() if path else ""
+        name = self.table_format or ("jsonl" if suffix in _TABLE_SUFFIXES["jsonl"] else "csv")
+        suffixes = _TABLE_SUFFIXES[check_choice("format", name, _TABLE_SUFFIXES)]
+        if suffix in suffixes + _TEXT_SUFFIXES:
+            return name
+        if self.table_format:
+            raise UsageError(f"a table in {name} format must end in {suffixes[0]}", path=path)
+        reason = "the table must end in .csv or .jsonl; --overlay writes images and videos"
+        raise UsageError(reason, path=path)
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,9 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 
 from headwise.errors import UsageError
-from headwise.io.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Source, SourceKind
-from headwise.io.tables import TABLE_SUFFIXES
-from headwise.pipeline.config import PathArgument
+from headwise.io.sources import Source, SourceKind
+from headwise.io.suffixes import MEDIA_SUFFIXES, SPREADSHEET_SUFFIXES, TABLE_SUFFIXES
+from headwise.pipeline.config import OutputConfig, PathArgument
 from headwise.pipeline.tasks import Task
 
 IMAGE_OVERLAY_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff")
@@ -18,9 +18,9 @@ VIDEO_CONTAINERS = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matros
 """FFmpeg's container format for each suffix of a video overlay."""
 
 # Any other suffix is taken as part of a directory's name, as in "run.2" or "v1.final".
-_FILE_SUFFIXES = {
-    *IMAGE_SUFFIXES, *VIDEO_SUFFIXES, *TABLE_SUFFIXES, ".html", ".pdf", ".svg", ".xlsx", ".zip"
-}  # fmt: skip
+_FILE_SUFFIXES = (
+    MEDIA_SUFFIXES | TABLE_SUFFIXES | SPREADSHEET_SUFFIXES | {".html", ".pdf", ".svg", ".zip"}
+)
 _PAGE_NAME = re.compile(r"(.*)-page[1-9]\d*(\.\w+)", re.DOTALL)
 _CROP_NAME = re.compile(r"(.*)_\d{6,}_\d+\.jpg", re.DOTALL)
 
@@ -43,16 +43,15 @@ def is_overlay_directory(overlay: PathArgument) -> bool:
     return path.is_dir() or path.suffix.lower() not in _FILE_SUFFIXES
 
 
-def create_tasks(
-    sources: list[Source], overlay: PathArgument | None, crops: PathArgument | None
-) -> list[Task]:
+def create_tasks(sources: list[Source], outputs: OutputConfig) -> list[Task]:
     """Return a task for each source. An output directory mirrors the sources' directories.
 
     Raises
     ------
     UsageError
-        If `overlay` names a file whose suffix does not fit, or one file for several sources.
+        If the overlay names a file whose suffix does not fit, or one file for several sources.
     """
+    overlay, crops = outputs.overlay, outputs.crops
     if not sources or (overlay is None and crops is None):
         return [Task(source) for source in sources]
     relative_paths = _get_relative_paths(sources)
@@ -67,7 +66,24 @@ def create_tasks(
     if crops is not None:
         names = _make_unique([path.with_suffix(".jpg") for path in relative_paths])
         crop_prefixes = [Path(crops, name.parent, name.stem) for name in names]
-    return list(map(Task, sources, overlay_paths, crop_prefixes, strict=True))
+    return [
+        Task(*fields, anonymize=outputs.anonymize)
+        for fields in zip(sources, overlay_paths, crop_prefixes, strict=True)
+    ]
+
+
+def list_output_groups(task: Task) -> list[tuple[Path, str]]:
+    """Return the directory and name of each group of files that a run of `task` replaces."""
+    bases = {"crops": task.crop_prefix, "overlay": task.overlay_path}
+    return [(base.parent, f"{kind} {base.name}") for kind, base in bases.items() if base]
+
+
+def get_output_group(task: Task, path: Path) -> str | None:
+    """Return the group of one of the task's images, or None for the overlay's first file."""
+    groups = list_output_groups(task)
+    if task.overlay_path and path.name == task.overlay_path.name:
+        return None
+    return groups[0 if _CROP_NAME.fullmatch(path.name) else -1][1]
 
 
 def find_derived_paths(tasks: list[Task]) -> list[Path]:

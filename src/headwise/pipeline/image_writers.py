@@ -3,7 +3,6 @@
 A writer that fails records the error and stops writing, so that it never costs table rows.
 """
 
-import math
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,15 +12,14 @@ import PIL.Image
 from headwise.errors import MediaError
 from headwise.files import create_partial_file, get_partial_path, translate_write_errors
 from headwise.geometry import Heads
-from headwise.geometry.crops import Image
+from headwise.geometry.crops import Image, crop_head
+from headwise.io.frames import DecodedFrame
 from headwise.pipeline.image_paths import VIDEO_CONTAINERS, get_crop_path, get_page_path
 from headwise.pipeline.tasks import TaskReport
 
 if TYPE_CHECKING:
     from headwise.export.overlay_video import OverlayVideo
 
-# A square of this many face heights, centred on the face box, contains the hair, ears and chin.
-_CROP_SCALE = 1.6
 _SAVE_OPTIONS = {"quality": 92, "compress_level": 1}
 
 
@@ -88,16 +86,16 @@ class CropWriter:
         self._head_count = 0
         self.has_failed = False
 
-    def write(self, image: Image, frame_index: int, heads: Heads) -> tuple[str, ...]:
+    def write(self, frame: DecodedFrame, heads: Heads) -> tuple[str, ...]:
         """Save the heads of one RGB frame, and return their paths; none after a failure."""
         # A table source gives the heads of one frame in several calls.
-        if frame_index != self._frame_index:
-            self._frame_index, self._head_count = frame_index, 0
+        if frame.index != self._frame_index:
+            self._frame_index, self._head_count = frame.index, 0
         paths = []
         try:
             for xywh in heads.xywh.tolist():
-                path = get_crop_path(self._crop_prefix, frame_index, self._head_count)
-                _stage_image(path, _crop_head(image, xywh), self._report)
+                path = get_crop_path(self._crop_prefix, frame.index, self._head_count)
+                _stage_image(path, crop_head(frame.pixels, xywh, frame.is_panorama), self._report)
                 self._head_count += 1
                 paths.append(str(path))
         except MediaError as error:
@@ -105,19 +103,6 @@ class CropWriter:
             self._report.errors.append(error)
             return ()
         return tuple(paths)
-
-
-def _crop_head(image: Image, xywh: list[float]) -> Image:
-    x, y, width, height = xywh
-    half_side = _CROP_SCALE * max(width, height) / 2
-    rows = _clip_interval(y + height / 2, half_side, image.shape[0])
-    columns = _clip_interval(x + width / 2, half_side, image.shape[1])
-    return image[rows, columns]
-
-
-def _clip_interval(centre: float, half_length: float, size: int) -> slice:
-    start = min(max(round(centre - half_length), 0), size - 1)
-    return slice(start, max(math.ceil(centre + half_length), start + 1))
 
 
 def _stage_image(path: Path, image: Image, report: TaskReport) -> None:

@@ -22,13 +22,14 @@ from headwise.pipeline.worker_pools import ClusterPool, ProcessPool, WorkerDiedE
 _MAX_IMAGES_PER_BATCH = 16
 _PENDING_BATCHES_PER_WORKER = 4
 
+_NO_HEADS = Heads.empty()
 _worker_state = threading.local()
 
 
 class _PackedResult(NamedTuple):
-    """One task's frames as a few arrays, which pickle much faster than a record per frame."""
+    """One task's frames, with their heads in one record, which pickles much faster than many."""
 
-    frame_fields: list[tuple[Any, ...]]
+    frames: list[Frame]
     head_offsets: list[int]
     heads: Heads
     report: TaskReport
@@ -99,7 +100,7 @@ def _get_single_result(
         return pool.get_result(future)[0]
     except WorkerDiedError:
         error = MediaError("its worker died, perhaps out of memory", path=task.source.name)
-        return _PackedResult([], [0], Heads.empty(), TaskReport(errors=[error]))
+        return _PackedResult([], [0], _NO_HEADS, TaskReport(errors=[error]))
 
 
 def _process_batch(run_id: str, config: PipelineConfig, batch: list[Task]) -> list[_PackedResult]:
@@ -110,21 +111,20 @@ def _process_batch(run_id: str, config: PipelineConfig, batch: list[Task]) -> li
     results = []
     for task in batch:
         report = TaskReport()
-        frame_fields, all_heads = [], []
+        frames, all_heads = [], []
         for frame in _worker_state.processor.process(task, report):
-            frame_fields.append((frame.index, frame.time_s, frame.crops))
+            frames.append(frame._replace(heads=_NO_HEADS))
             all_heads.append(frame.heads)
         head_offsets = list(itertools.accumulate(map(len, all_heads), initial=0))
-        results.append(
-            _PackedResult(frame_fields, head_offsets, Heads.concatenate(all_heads), report)
-        )
+        results.append(_PackedResult(frames, head_offsets, Heads.concatenate(all_heads), report))
     return results
 
 
 def _unpack_frames(task: Task, result: _PackedResult) -> Generator[Frame]:
     head_ranges = itertools.pairwise(result.head_offsets)
-    for (index, time_s, crops), (start, end) in zip(result.frame_fields, head_ranges, strict=True):
+    for frame, (start, end) in zip(result.frames, head_ranges, strict=True):
+        crops = frame.crops
         if task.crop_prefix is not None:
             # A cluster's worker was given the absolute path.
             crops = tuple(str(task.crop_prefix.with_name(Path(crop).name)) for crop in crops)
-        yield Frame(task.source.name, index, time_s, result.heads[start:end], crops)
+        yield frame._replace(source=task.source.name, heads=result.heads[start:end], crops=crops)

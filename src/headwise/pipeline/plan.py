@@ -48,7 +48,7 @@ def create_plan(arguments: list[Any], config: PipelineConfig, outputs: OutputCon
     else:
         found = find_sources(arguments)
     sources, segments = group_sources(found.found)
-    tasks = create_tasks(sources, outputs.overlay, outputs.crops)
+    tasks = create_tasks(sources, outputs)
     input_paths: list[str | Path] = [*config.get_input_paths().values(), *found.iter_files()]
     return Plan(tasks, segments, found.failures, input_paths)
 

@@ -1,5 +1,6 @@
 """Turn one source into frames with heads."""
 
+import copy
 import dataclasses
 from collections import defaultdict
 from collections.abc import Generator, Iterator
@@ -10,7 +11,7 @@ import numpy as np
 from headwise.errors import HeadwiseError, InputError, MediaError
 from headwise.estimator import Estimator
 from headwise.export.drawing import draw_heads
-from headwise.geometry import Frame, Heads, angles_from_rotation, angles_to_rotation
+from headwise.geometry import Camera, Frame, Heads, angles_from_rotation, angles_to_rotation
 from headwise.geometry.crops import Image
 from headwise.geometry.heads import NO_TRACK
 from headwise.io.frames import DecodedFrame, FrameRange
@@ -46,12 +47,27 @@ class SourceProcessor:
                         return
                     yield frame
         except HeadwiseError as error:
+            error.path = error.path or task.source.name
             report.errors.append(error.with_traceback(None))
 
     def _iter_frames(self, task: Task, report: TaskReport) -> Generator[Frame]:
-        source, estimator = task.source, self._estimator
-        if self._config.zero.time_s is not None:
-            estimator = estimator.with_zero(self._measure_zero(source, self._config.zero.time_s))
+        estimator, (zero_time_s, zero) = self._estimator, self._config.zero
+        rotate, calibration = self._config.get_rotation(task.source), estimator.camera.calibration
+        if calibration is not None and rotate != self._config.rotate:
+            estimator = copy.copy(estimator)
+            calibration = calibration.rotate((rotate - self._config.rotate) % 360)
+            estimator.camera = Camera(None, zero, calibration)
+        if zero_time_s is not None:
+            zero = self._measure_zero(task.source, estimator, zero_time_s)
+            estimator = estimator.with_zero(zero)
+        with closing(self._estimate_and_write(task, report, estimator)) as frames:
+            for frame in frames:
+                yield frame._replace(zero=zero, rotate=rotate)
+
+    def _estimate_and_write(
+        self, task: Task, report: TaskReport, estimator: Estimator
+    ) -> Generator[Frame]:
+        source = task.source
         writes_images = task.overlay_path is not None or task.crop_prefix is not None
         colour = estimator.detector.needs_colour or (writes_images and not source.is_file)
         # A file is decoded a second time in colour, so that writing images changes no angle.
@@ -82,20 +98,21 @@ class SourceProcessor:
         report: TaskReport | None,
         frame_range: FrameRange | None = None,
     ) -> Generator[DecodedFrame]:
-        config = self._config
-        if source.rows:
+        """Yield the frames in `frame_range`; by default the source's rows', or the run's range."""
+        config, calibration = self._config, self._estimator.camera.calibration
+        rotate = config.get_rotation(source)
+        if source.rows and frame_range is None:
             indices = {row.frame for row in source.rows}
-            frames = read_indexed_frames(
-                source, indices, colour, config.threads, rotate=config.rotate
-            )
+            frames = read_indexed_frames(source, indices, colour, config.threads, rotate=rotate)
         else:
             frames = read_frames(
                 source,
                 frame_range or config.frame_range,
                 colour,
                 config.threads,
-                rotate=config.rotate,
+                rotate=rotate,
                 on_error=None if report is None else report.errors.append,
+                camera_size=calibration.sensor_size if calibration else None,
             )
         with closing(frames):
             for frame in frames:
@@ -109,7 +126,7 @@ class SourceProcessor:
         with closing(decoded_frames):
             if source.kind is SourceKind.IMAGE:
                 for decoded in decoded_frames:
-                    yield decoded, estimator.estimate(decoded.pixels)
+                    yield decoded, _estimate_still(estimator, decoded)
                 return
             from headwise.tracking import Tracker  # Images start faster without it.
 
@@ -117,20 +134,23 @@ class SourceProcessor:
             for decoded in decoded_frames:
                 yield decoded, tracker.update(decoded.pixels, decoded.time_s or 0.0)
 
-    def _measure_zero(self, source: Source, time_s: float) -> list[float]:
+    def _measure_zero(
+        self, source: Source, estimator: Estimator, time_s: float
+    ) -> tuple[float, ...]:
         """Return the mean angles of the largest head at `time_s`."""
         if source.kind is SourceKind.IMAGE:
             reason = "a photo has no time to take as zero; give three angles"
             raise InputError(reason, path=source.name)
-        whole_source = source._replace(rows=())
         frame_range = FrameRange(time_s, time_s + _ZERO_DURATION_S)
-        frames = self._read(whole_source, self._estimator.detector.needs_colour, None, frame_range)
-        results = self._estimate(source, frames, self._estimator)
+        frames = self._read(source, estimator.detector.needs_colour, None, frame_range)
+        results = self._estimate(source, frames, estimator)
         heads = Heads.concatenate([heads.largest() for _, heads in results])
         if not len(heads):
             raise InputError(f"no head is visible at {time_s:g} s to take as zero", source.name)
         first_track_angles = heads.angles[heads.track_id == heads.track_id[0]]
-        return angles_from_rotation(angles_to_rotation(first_track_angles).mean()).tolist()
+        angles = angles_from_rotation(angles_to_rotation(first_track_angles).mean())
+        # The table's columns then hold exactly the zero that was applied.
+        return tuple(round(angle, 2) + 0.0 for angle in angles.tolist())
 
 
 class _ImageOutputs:
@@ -145,7 +165,7 @@ class _ImageOutputs:
         colour_frames: Generator[DecodedFrame] | None,
     ) -> None:
         self._source_name = task.source.name
-        self._camera = estimator.camera
+        self._estimator, self._anonymize = estimator, task.anonymize
         self._colour_frames = colour_frames
         self._colour_frame: DecodedFrame | None = None
         self._overlay = self._crops = None
@@ -160,13 +180,16 @@ class _ImageOutputs:
 
     def write_overlay(self, decoded: DecodedFrame, heads: Heads) -> None:
         if self._overlay is not None and not self._overlay.has_failed:
-            image = draw_heads(self._get_colour_image(decoded), heads, self._camera)
+            image, camera = self._get_colour_image(decoded), self._estimator.camera
+            image = draw_heads(
+                image, heads, camera, anonymize=self._anonymize, region=self._estimator.region
+            )
             self._overlay.write(image, decoded.index, decoded.time_s)
 
     def write_crops(self, decoded: DecodedFrame, heads: Heads) -> tuple[str, ...]:
         if self._crops is None or self._crops.has_failed or not len(heads):
             return ()
-        return self._crops.write(self._get_colour_image(decoded), decoded.index, heads)
+        return self._crops.write(decoded._replace(pixels=self._get_colour_image(decoded)), heads)
 
     def close(self) -> None:
         self._stack.close()
@@ -179,6 +202,13 @@ class _ImageOutputs:
             if self._colour_frame is None:
                 raise MediaError("the file changed while it was read", path=self._source_name)
         return self._colour_frame.pixels
+
+
+def _estimate_still(
+    estimator: Estimator, decoded: DecodedFrame, xywh: tuple[float, ...] | None = None
+) -> Heads:
+    estimate = estimator.estimate_panorama if decoded.is_panorama else estimator.estimate
+    return estimate(decoded.pixels, xywh)
 
 
 def _iter_row_frames(
@@ -199,7 +229,8 @@ def _iter_row_frames(
             all_heads = []
             for row_index in row_indices_by_frame[decoded.index]:
                 row = source.rows[row_index]
-                heads = estimator.estimate(decoded.pixels, row.xywh).largest()
+                heads = _estimate_still(estimator, decoded, row.xywh)
+                heads = estimator.select_in_region(heads, decoded.pixels.shape).largest()
                 track_id = NO_TRACK if row.track_id is None else row.track_id
                 heads = dataclasses.replace(heads, track_id=np.full(len(heads), track_id))
                 all_heads.append(heads)

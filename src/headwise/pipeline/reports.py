@@ -24,6 +24,8 @@ class Reports:
     ----------
     outputs : list of Output
         Every file that may be written.
+    groups : list of (Path, str)
+        The directory and the group name of the numbered plots.
 
     Raises
     ------
@@ -33,6 +35,7 @@ class Reports:
 
     def __init__(self, outputs: OutputConfig, sources: list[Source]) -> None:
         self.outputs: list[Output] = []
+        self.groups: list[tuple[Path, str]] = []
         self._summary: Summary | None = None
         self._plot = None
         self._plot_paths: dict[str | None, Path] = {}
@@ -54,6 +57,7 @@ class Reports:
                 None if source.kind is SourceKind.IMAGE else source.name for source in sources
             )
             paths = _get_plot_paths(Path(outputs.plot), len(keys))
+            self.groups.append((paths[0].parent, f"plot {Path(outputs.plot).name}"))
             self._plot_paths = dict(zip(keys, paths, strict=False))
             self.outputs += [Output(path, plot.PLOT_SUFFIXES) for path in paths]
 
@@ -65,6 +69,11 @@ class Reports:
             self._row_frames[source.name, source_cell][frame.index].append(frame)
         else:
             self._add_whole_frame(frame, source_cell)
+
+    def get_group(self, path: Path) -> str | None:
+        """Return the group name of a numbered plot, or None for any other output."""
+        is_numbered = len(self._plot_paths) > 1 and path in self._plot_paths.values()
+        return self.groups[0][1] if is_numbered else None
 
     def iter_writers(self) -> Iterator[tuple[Path, Callable[[Path], object]]]:
         """Yield each output's path, and a function that writes its content to a given file."""

@@ -1,6 +1,5 @@
 """Decide what a resumed run keeps from its partial table and what it processes again."""
 
-import dataclasses
 import hashlib
 import itertools
 import os
@@ -9,13 +8,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-import headwise
 from headwise.errors import UsageError
-from headwise.files import translate_read_errors
 from headwise.io.sources import Source
 from headwise.io.tables import SourceFormatter
 from headwise.outputs import find_unused_path
-from headwise.pipeline.config import OutputConfig, PipelineConfig
+from headwise.pipeline.config import OutputConfig
 from headwise.pipeline.journal import SegmentRecord, get_file_stamp
 from headwise.pipeline.table_writer import TableWriter
 from headwise.pipeline.tasks import Segment, Task
@@ -25,20 +22,19 @@ type SegmentKey = tuple[str, int]
 
 
 def describe_settings(
-    arguments: list[Any], config: PipelineConfig, outputs: OutputConfig, paths: SourceFormatter
+    arguments: list[Any], metadata: dict[str, Any], outputs: OutputConfig, paths: SourceFormatter
 ) -> dict[str, Any]:
-    """Return everything that affects a table's content, as text, by option name."""
-    options = {field.name: getattr(config, field.name) for field in dataclasses.fields(config)}
-    del options["threads"]
-    options["start, end or stride"] = options.pop("frame_range")
-    settings = {name.replace("_", "-"): repr(value) for name, value in options.items()}
-    for name, path in config.get_input_paths().items():
-        with translate_read_errors(path), path.open("rb") as file:
-            settings[name] = hashlib.file_digest(file, "sha256").hexdigest()
+    """Return everything that must be equal to resume, as JSON values, by option name."""
+    settings = {name.replace("_", "-"): value for name, value in metadata["settings"].items()}
+    # A file is identified by its content, because its path depends on the working directory.
+    settings["camera"] = settings.pop("camera-sha256")
+    for name in ("model", "detector"):
+        settings[name] = metadata["weights"].get(metadata[name], metadata[name])
     for name, output in (("overlay", outputs.overlay), ("crops", outputs.crops)):
         settings[name] = "" if output is None else paths.format_path(os.fspath(output))
     settings["sources"] = _compute_digest(_describe_argument(item, paths) for item in arguments)
-    settings["the version of headwise"] = headwise.__version__
+    settings["the version of headwise"] = metadata["version"]
+    settings["the weights"] = sorted(metadata["weights"].values())
     return settings
 
 
@@ -51,7 +47,7 @@ def compute_fingerprint(task: Task, paths: SourceFormatter) -> str:
     """Return text that changes with the task's file, its table rows or the names of its images."""
     source = task.source
     stamp = get_file_stamp(source.name) if source.is_file else ""
-    details: list[object] = [(row.frame, row.xywh, row.track_id) for row in source.rows]
+    details: list[object] = [(row.frame, row.xywh, row.track_id, row.rotate) for row in source.rows]
     details += [
         paths.format_path(str(path)) for path in (task.overlay_path, task.crop_prefix) if path
     ]

@@ -157,7 +157,7 @@ class Run:
         try:
             with closing(frames):
                 for frame in frames:
-                    self.writer.add_images(report.staged_paths)
+                    self.writer.add_images(report.staged_paths, segment.task_index)
                     self.writer.write_frame(frame, segment.task_index)
                     self._is_recording = is_last_segment and frame.unix_time_s is not None
                     self._count_frame(frame, segment.task_index)
@@ -179,7 +179,7 @@ class Run:
         error_count = len(self.errors)
         # An error here must not hide the one that ended the segment.
         with nullcontext() if is_complete else suppress(HeadwiseError):
-            self.writer.add_images(report.staged_paths)
+            self.writer.add_images(report.staged_paths, segment.task_index)
             has_failed = bool(report.errors) or len(self.errors) > error_count
             self.writer.end_segment(has_failed or not is_complete)
 

@@ -10,37 +10,19 @@ from headwise.errors import UsageError
 from headwise.export.openface import OpenFace
 from headwise.files import translate_write_errors
 from headwise.geometry import Frame
-from headwise.io.rows import CSV, JSONLines, RowFormat
+from headwise.io.rows import (
+    CSV,
+    ROTATE_COLUMN,
+    ZERO_COLUMNS,
+    JSONLines,
+    RowFormat,
+    build_reference_cells,
+)
 from headwise.io.sources import Source, SourceKind
 from headwise.io.tables import SourceFormatter
-from headwise.pipeline.config import OutputConfig
+from headwise.pipeline.config import OutputConfig, PipelineConfig, Zero
 from headwise.pipeline.partial_table import PartialTable
 from headwise.pipeline.tasks import Continuation
-
-_JSON_SUFFIXES = (".jsonl", ".ndjson")
-# A name without a suffix, or a .txt file, makes no claim about its format.
-_TEXT_SUFFIXES = (".txt", "")
-_SUFFIXES = {"csv": (".csv",), "jsonl": _JSON_SUFFIXES, "openface": (".csv",)}
-
-
-def get_table_format(outputs: OutputConfig) -> str:
-    """Return the format that was requested, or else the one that the table's suffix implies.
-
-    Raises
-    ------
-    UsageError
-        If the suffix does not fit the format.
-    """
-    path = outputs.table_path
-    suffix = path.suffix.lower() if path else ""
-    table_format = outputs.table_format or ("jsonl" if suffix in _JSON_SUFFIXES else "csv")
-    if suffix not in _SUFFIXES[table_format] + _TEXT_SUFFIXES:
-        if outputs.table_format:
-            reason = f"a table in {table_format} format must end in {_SUFFIXES[table_format][0]}"
-        else:
-            reason = "the table must end in .csv or .jsonl; --overlay writes images and videos"
-        raise UsageError(reason, path=path)
-    return table_format
 
 
 class TableWriter:
@@ -56,19 +38,20 @@ class TableWriter:
 
     def __init__(
         self,
+        config: PipelineConfig,
         outputs: OutputConfig,
         sources: list[Source],
         has_positions: bool,
         paths: SourceFormatter,
         settings: dict[str, Any],
     ) -> None:
-        self._format_name = get_table_format(outputs)
-        self._format = _create_row_format(self._format_name, outputs, sources, has_positions)
+        self._format_name = outputs.get_table_format()
+        self._format = _create_row_format(config, outputs, sources, has_positions)
         self.paths = paths
         self._pending_header = self._format.header
         self.file = None
         if outputs.table_path is not None:
-            settings = settings | {"format": self._format_name, "columns": self._format.header}
+            settings = settings | {"columns": self._format.header}
             self.file = PartialTable(outputs.table_path, _encode(self._format.header), settings)
 
     def write(self, frame: Frame, source_cell: str) -> None:
@@ -83,7 +66,8 @@ class TableWriter:
         if isinstance(self._format, CSV | JSONLines):
             crop_cells = [self.paths.format_path(path) for path in frame.crops]
             extra = {"crop": crop_cells, "unix_time_s": frame.unix_time_s}
-            text = self._format.format_frame(frame, extra)
+            reference_cells = build_reference_cells(frame.zero, frame.rotate)
+            text = self._format.format_frame(frame, {**extra, **reference_cells})
         else:
             text = self._format.format_frame(frame)
         if self.file is not None:
@@ -118,8 +102,9 @@ class TableWriter:
 
 
 def _create_row_format(
-    name: str, outputs: OutputConfig, sources: list[Source], has_positions: bool
+    config: PipelineConfig, outputs: OutputConfig, sources: list[Source], has_positions: bool
 ) -> RowFormat:
+    name = outputs.get_table_format()
     if name == "openface":
         if outputs.crops is not None:
             raise UsageError("the openface format has no crop column; use csv or jsonl")
@@ -131,6 +116,10 @@ def _create_row_format(
         extra_columns.append("unix_time_s")
     if outputs.crops is not None:
         extra_columns.append("crop")
+    if config.zero != Zero():
+        extra_columns.extend(ZERO_COLUMNS)
+    if any(map(config.get_rotation, sources)):
+        extra_columns.append(ROTATE_COLUMN)
     return (JSONLines if name == "jsonl" else CSV)(has_positions, extra_columns)
 
 

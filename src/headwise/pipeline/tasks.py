@@ -28,13 +28,14 @@ class Task(NamedTuple):
     overlay_path: Path | None = None
     crop_prefix: Path | None = None
     continuation: Continuation | None = None
+    anonymize: bool = False
 
     def with_absolute_paths(self) -> Task:
         """Return a copy for a worker that has another working directory."""
-        return Task(
-            self.source._replace(name=str(Path(self.source.name).absolute())),
-            self.overlay_path and self.overlay_path.absolute(),
-            self.crop_prefix and self.crop_prefix.absolute(),
+        return self._replace(
+            source=self.source._replace(name=str(Path(self.source.name).absolute())),
+            overlay_path=self.overlay_path and self.overlay_path.absolute(),
+            crop_prefix=self.crop_prefix and self.crop_prefix.absolute(),
         )
 
 
@@ -106,14 +107,16 @@ def group_sources(sources: list[Source]) -> tuple[list[Source], list[Segment]]:
     occurrence_counts = Counter(source.name for source in sources if source.rows)
     merged_sources: list[Source] = []
     segments = []
-    task_indices: dict[str, int] = {}
+    task_indices: dict[tuple[str, int | None], int] = {}
     merged_rows: dict[int, list[Any]] = {}
     for source in sources:
         if not source.rows or occurrence_counts[source.name] == 1:
             segments.append(Segment(len(merged_sources), None))
             merged_sources.append(source)
             continue
-        task_index = task_indices.setdefault(source.name, len(merged_sources))
+        task_index = task_indices.setdefault(
+            (source.name, source.rows[0].rotate), len(merged_sources)
+        )
         if task_index == len(merged_sources):
             merged_sources.append(source)
         rows = merged_rows.setdefault(task_index, [])

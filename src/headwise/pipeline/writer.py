@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from headwise.outputs import Output, check_absent
 from headwise.pipeline import resume
 from headwise.pipeline.committer import FileCommitter
 from headwise.pipeline.config import OutputConfig, PipelineConfig
+from headwise.pipeline.image_paths import get_output_group, list_output_groups
+from headwise.pipeline.metadata import create_metadata, write_metadata
 from headwise.pipeline.partial_table import PartialTable
 from headwise.pipeline.plan import Plan, claim_run_outputs, list_image_paths
 from headwise.pipeline.reports import Reports
@@ -61,14 +64,17 @@ class RunWriter:
         paths = SourceFormatter(outputs.table_path.parent if outputs.table_path else Path())
         self._paths = paths
         if outputs.table is not None:
-            self._source_cells = [resume.format_source(source, paths) for source in sources]
+            self._source_cells = [
+                outputs.source_name or resume.format_source(source, paths) for source in sources
+            ]
             settings = {}
             if outputs.table_path is not None:
-                settings = resume.describe_settings(arguments, config, outputs, paths)
-            self._table = TableWriter(outputs, sources, has_positions, paths, settings)
+                self._metadata = create_metadata(config, outputs)
+                settings = resume.describe_settings(arguments, self._metadata, outputs, paths)
+            self._table = TableWriter(config, outputs, sources, has_positions, paths, settings)
             self._file = self._table.file
         self._segment_keys = resume.get_segment_keys(self._source_cells, plan.segments)
-        self._committer = FileCommitter(self._file, paths, arguments, errors)
+        self._committer = FileCommitter(self._file, arguments, errors)
         with ExitStack() as stack:
             self._opentrack = OpentrackSender(outputs.opentrack) if outputs.opentrack else None
             if self._opentrack is not None:
@@ -105,9 +111,9 @@ class RunWriter:
             frame, self._plan.tasks[task_index].source, self._source_cells[task_index]
         )
 
-    def add_images(self, staged_paths: list[Path]) -> None:
+    def add_images(self, staged_paths: list[Path], task_index: int) -> None:
         """Take over the overlays and crops whose partial files are complete."""
-        self._committer.add(staged_paths)
+        self._committer.add(staged_paths, partial(get_output_group, self._plan.tasks[task_index]))
 
     def end_segment(self, has_failed: bool) -> None:
         """Record the segment in the journal. A resumed run repeats one that `has_failed`."""
@@ -127,6 +133,10 @@ class RunWriter:
                 self._committer.commit_deferred()
             else:
                 self._errors.extend(map(_create_appeared_error, self._committer.deferred_paths))
+        if not self._errors:
+            groups = [group for task in self._plan.tasks for group in list_output_groups(task)]
+            inputs, overwrite = self._plan.input_paths, self._outputs.overwrite
+            self._committer.remove_stale(groups + self._reports.groups, inputs, overwrite)
         deferred_paths = self._committer.deferred_paths
         self.written_paths = [path for path in report_paths if path not in deferred_paths]
         if file is None or not (file.is_open and file.has_rows):
@@ -135,6 +145,7 @@ class RunWriter:
             self._errors.append(_create_appeared_error(file.path))
         if not (self._errors and os.path.lexists(file.path)):
             file.commit()
+            write_metadata(file.path, self._metadata, self._plan.input_paths)
             self.written_paths.insert(0, file.path)
 
     def close(self) -> None:
@@ -190,7 +201,7 @@ class RunWriter:
                 self._errors.append(error)
                 with suppress(OSError):
                     get_partial_path(path).unlink()
-        self._committer.add(paths.copy())
+        self._committer.add(paths.copy(), self._reports.get_group)
         return paths
 
 

@@ -1,19 +1,19 @@
 """The rule for output files: replace an existing file only on request, and an input never."""
 
+import errno
 import itertools
 import os
 import tempfile
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from headwise.errors import UsageError, format_cause
-from headwise.files import follow_symlink, get_partial_path, translate_write_errors
+from headwise.files import follow_symlink, get_partial_path
 
-GENERATED_LIST_NAME = ".headwise-generated"
-"""Hidden file that lists, as ``SIZE NAME`` lines, the images that headwise wrote beside it."""
+# As on NFS without its lock daemon, and on some SMB and FUSE mounts.
+_LOCKING_UNSUPPORTED_ERRNOS = {errno.ENOLCK, errno.ENOSYS, errno.ENOTSUP, errno.EOPNOTSUPP}
 
 
 class Output(NamedTuple):
@@ -85,7 +85,8 @@ def check_outputs(
             _check_file_type(paths[-1], output.suffixes)
     written_paths = [*paths, *map(get_partial_path, paths)]
     _check_distinct(written_paths)
-    _check_not_inputs(written_paths, inputs)
+    for path in find_inputs(written_paths, inputs):
+        raise UsageError("this output is also an input; name another file", path=path)
     if not overwrite:
         check_absent(paths)
 
@@ -107,8 +108,9 @@ def check_absent(paths: Iterable[Path]) -> None:
 def lock_outputs(paths: Iterable[Path]) -> Iterator[None]:
     """Hold an exclusive lock for each output file or directory until the block ends.
 
-    The operating system releases the locks of a killed process. Missing parent directories are
-    created, and removed afterwards if they are still empty.
+    The operating system releases the locks of a killed process. On a file system without locks,
+    the block runs unlocked. Missing parent directories are created, and removed
+    afterwards if they are still empty.
 
     Parameters
     ----------
@@ -160,42 +162,6 @@ def find_unused_path(path: Path) -> Path:
     return candidate
 
 
-def record_generated_file(path: Path, size: int) -> None:
-    """Record that headwise wrote `size` bytes to `path`, for `drop_generated_files`."""
-    list_path = path.with_name(GENERATED_LIST_NAME)
-    with translate_write_errors(list_path), list_path.open("ab") as file:
-        file.write(os.fsencode(f"{size} {path.name}\n"))
-
-
-def drop_generated_files(paths: list[str]) -> list[str]:
-    """Remove headwise's own overlays, crops and plots from the files found in a directory.
-
-    Parameters
-    ----------
-    paths : list of str
-        The files that one directory or pattern expands to.
-
-    Returns
-    -------
-    list of str
-        The other files, in order. If there are none, the user has asked for the generated files
-        themselves, such as a directory of crops, and `paths` is returned.
-    """
-    paths_by_directory = defaultdict(list)
-    for path in paths:
-        paths_by_directory[os.path.dirname(path)].append(path)  # noqa: PTH120  # Path is slow.
-    generated_paths = set()
-    for directory, siblings in paths_by_directory.items():
-        with suppress(OSError):
-            lines = set(Path(directory, GENERATED_LIST_NAME).read_bytes().splitlines())
-            for path in siblings:
-                with suppress(OSError):
-                    # The size tells a generated file from a user's later file of the same name.
-                    if os.fsencode(f"{Path(path).stat().st_size} {Path(path).name}") in lines:
-                        generated_paths.add(path)
-    return [path for path in paths if path not in generated_paths] or paths
-
-
 @contextmanager
 def _lock_output(path: Path) -> Iterator[None]:
     import filelock  # Takes 15 ms, which a run that writes to standard output does not need.
@@ -206,13 +172,17 @@ def _lock_output(path: Path) -> Iterator[None]:
     else:
         lock_path = target.with_name(f".{target.name}.lock")
     with create_directory(lock_path.parent):
-        lock = filelock.FileLock(lock_path, blocking=False, thread_local=False)
+        # A marker file in place of the lock would block every run after a killed one.
+        lock = filelock.FileLock(
+            lock_path, blocking=False, thread_local=False, fallback_to_soft=False
+        )
         try:
             lock.acquire()
         except filelock.Timeout:
             raise UsageError("another run is writing this output", path=path) from None
         except OSError as error:
-            raise UsageError(f"cannot be written: {format_cause(error)}", path=path) from error
+            if error.errno not in _LOCKING_UNSUPPORTED_ERRNOS:
+                raise UsageError(f"cannot be written: {format_cause(error)}", path=path) from error
         try:
             yield
         finally:
@@ -243,13 +213,11 @@ def _check_distinct(paths: list[Path]) -> None:
         names.add(name)
 
 
-def _check_not_inputs(paths: list[Path], inputs: Iterable[object]) -> None:
-    paths_by_file_id = {file_id: path for path in paths if (file_id := _get_file_id(path))}
-    if not paths_by_file_id:
-        return
-    for input_path in inputs:
-        if path := paths_by_file_id.get(_get_file_id(input_path) or ()):
-            raise UsageError("this output is also an input; name another file", path=path)
+def find_inputs(paths: Iterable[Path], inputs: Iterable[object]) -> list[Path]:
+    """Return those of `paths` that are one of `inputs`, under any name or link."""
+    file_ids = {path: file_id for path in paths if (file_id := _get_file_id(path))}
+    input_ids = set(map(_get_file_id, inputs)) if file_ids else set()
+    return [path for path, file_id in file_ids.items() if file_id in input_ids]
 
 
 def _get_file_id(path: object) -> tuple[int, ...] | None:
