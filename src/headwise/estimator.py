@@ -1,6 +1,7 @@
 """One image to its heads: a detector, a pose model and a camera."""
 
 import copy
+from contextlib import AbstractContextManager
 from typing import Any, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from headwise.geometry.panorama import merge_seam_detections, pad_panorama
 from headwise.geometry.region import parse_region
 from headwise.models import ModelChoice, NetworkEnsemble, load_model
 from headwise.models.network import HEAD_PRIOR_LOGIT
-from headwise.opencv import ThreadLimit
+from headwise.opencv import limit_threads
 
 # Detected sizes are inexact, and a face of exactly `min_face` pixels must pass.
 _MIN_FACE_TOLERANCE = 0.8
@@ -78,7 +79,6 @@ class Estimator:
         self.region = parse_region(region)
         self.config = DetectorConfig(threads, min_face, min_score)
         self.camera = Camera(fov, zero, camera)
-        self.thread_limit = ThreadLimit(threads)
         # The default model also verifies detections and measures faces, and is loaded once.
         network = NetworkEnsemble(threads) if model == "default" else None
         self.model = network or load_model(model, threads)
@@ -88,6 +88,11 @@ class Estimator:
         with self.thread_limit:
             self._unrestricted_detector = load_detector(detector, self.config, network)
         self.detector = restrict_search(self._unrestricted_detector, self.region)
+
+    @property
+    def thread_limit(self) -> AbstractContextManager[None]:
+        """A single-use context manager that limits OpenCV and BLAS to `threads`."""
+        return limit_threads(self.config.threads)
 
     def estimate(self, image: ArrayLike, boxes: Any = None, box_format: str = "xywh") -> Heads:
         """Estimate the pose of each head in an image.

@@ -15,7 +15,6 @@ from run_helpers import read_tree
 from synthetic_images import create_walking_frames, write_clip
 
 import headwise
-from headwise import opencv
 from headwise.outputs import record_group_member
 from headwise.pipeline import OutputConfig, Run
 
@@ -26,12 +25,6 @@ TRACED_FILES = tuple(
     str(Path(headwise.__file__).parent / name)
     for name in ("pipeline", "files.py", "outputs/records.py")
 )
-
-
-@pytest.fixture(autouse=True)
-def isolate_thread_limit(monkeypatch):
-    """An interrupt can land inside `ThreadLimit`, which would leave it entered for later tests."""
-    monkeypatch.setattr(opencv, "_state", opencv._ThreadLimitState())
 
 
 class Stop:

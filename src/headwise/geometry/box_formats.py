@@ -15,7 +15,9 @@ BOX_FORMATS = ("xywh", "xyxy", "cxcywh")
 _MAX_COORDINATE_SUM = 1e7
 
 
-def parse_boxes(boxes: Any, box_format: str = "xywh", scores: Any = None) -> Detections:
+def parse_boxes(
+    boxes: Any, box_format: str = "xywh", scores: Any = None, *, drop_empty: bool = False
+) -> Detections:
     """Validate a caller's boxes and copy them to detections.
 
     Parameters
@@ -27,6 +29,8 @@ def parse_boxes(boxes: Any, box_format: str = "xywh", scores: Any = None) -> Det
         The meaning of an array's columns. An object's `xyxy` always holds corners.
     scores : array_like, shape (n,), optional
         The confidence of each row of an array.
+    drop_empty : bool
+        Whether a box whose width or height is 0 is dropped, instead of being an error.
 
     Returns
     -------
@@ -43,18 +47,21 @@ def parse_boxes(boxes: Any, box_format: str = "xywh", scores: Any = None) -> Det
     if hasattr(boxes, "xyxy"):
         scores = getattr(boxes, "confidence", getattr(boxes, "conf", None))
         boxes, box_format = boxes.xyxy, "xyxy"
-    xywh = as_boxes(boxes, box_format)
+    xywh = as_boxes(boxes, box_format, allow_empty=drop_empty)
     if scores is None:
         score = np.empty(len(xywh))
         score.fill(np.nan)
-        return Detections(xywh, score)
-    score = _copy_to_floats(scores, "scores", 1).ravel()
+    else:
+        score = _copy_to_floats(scores, "scores", 1).ravel()
     if len(score) != len(xywh):
         raise InputError(f"expected one score for each of {len(xywh)} boxes; got {len(score)}")
-    return Detections(xywh, score)
+    detections = Detections(xywh, score)
+    return detections.take(xywh[:, 2:].min(axis=1) > 0) if drop_empty else detections
 
 
-def as_boxes(boxes: Any, box_format: str = "xywh") -> NDArray[np.float64]:
+def as_boxes(
+    boxes: Any, box_format: str = "xywh", *, allow_empty: bool = False
+) -> NDArray[np.float64]:
     """Validate an array of boxes and copy it to rows of x, y, w, h; see `parse_boxes`."""
     xywh = _copy_to_floats(boxes, "boxes", 2)
     if xywh.size == 0:
@@ -71,7 +78,8 @@ def as_boxes(boxes: Any, box_format: str = "xywh") -> NDArray[np.float64]:
                 xywh[:, :2] -= xywh[:, 2:] / 2
         rows = xywh.tolist()
     for index, (x, y, width, height) in enumerate(rows):
-        if not (min(width, height) > 0 and abs(x) + abs(y) + width + height < _MAX_COORDINATE_SUM):
+        has_valid_size = min(width, height) >= 0 if allow_empty else min(width, height) > 0
+        if not (has_valid_size and abs(x) + abs(y) + width + height < _MAX_COORDINATE_SUM):
             raise InputError(
                 f"box {index} must be finite, with a positive width and height; "
                 f"got {supplied_rows[index]} as {box_format}"

@@ -33,7 +33,6 @@ class SourceProcessor:
     def __init__(self, config: PipelineConfig, estimator: Estimator) -> None:
         self._config = config
         self._estimator = estimator
-        self._thread_limit = estimator.thread_limit
 
     def process(self, task: Task, report: TaskReport) -> Generator[Frame]:
         """Yield the task's frames, and record its failures and images in `report`."""
@@ -41,7 +40,7 @@ class SourceProcessor:
             with closing(self._iter_frames(task, report)) as frames:
                 while True:
                     # The limit must not apply to the caller's code between two frames.
-                    with self._thread_limit:
+                    with self._estimator.thread_limit:
                         frame = next(frames, None)
                     if frame is None:
                         return
