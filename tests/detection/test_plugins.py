@@ -37,6 +37,28 @@ def test_invalid_function_result_is_rejected(result):
         headwise.Estimator(detector=lambda image: result).estimate(load_portrait())
 
 
+@pytest.mark.parametrize(
+    "result",
+    [
+        [[0, 0, 50, 50, 0.3], [512, 10, 0, 40, 0.9], [*FACE, 0.8]],
+        ([[0, 0, 50, 50], [10, 600, 40, 0], FACE], [0.3, 0.9, 0.8]),
+        supervision.Detections(
+            np.array([[0, 0, 50, 50], [512, 10, 512, 50], *CORNERS]),
+            confidence=np.array([0.3, 0.9, 0.8]),
+        ),
+    ],
+)
+def test_functions_boxes_are_sorted_by_score_without_empty_ones(result):
+    estimator = headwise.Estimator(detector=lambda image: result)
+    heads = estimator.estimate(load_portrait())
+    assert heads.score.tolist() == [0.8, 0.3]
+    assert heads.xywh[0].tolist() == FACE.tolist()
+    tracker = headwise.Tracker(estimator)
+    for frame_index in range(5):
+        heads = tracker.update(load_portrait(), frame_index / 25)
+    assert compute_iou(heads.xywh, FACE[None]).max() > 0.9
+
+
 def test_min_score_and_min_face_filter_the_functions_boxes():
     rows = [[0, 0, 50, 50, 0.3], [0, 0, 50, 50, 0.4], [0, 0, 20, 20, 0.9]]
     estimator = headwise.Estimator(detector=lambda image: rows, min_score=0.4, min_face=50)

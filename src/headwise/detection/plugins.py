@@ -82,7 +82,8 @@ class FunctionDetector:
     """A function from an image to its face boxes.
 
     The function returns rows of x, y, w, h with an optional score, a tuple of boxes and scores,
-    an object with an `xyxy` attribute, or None for no faces. A missing score counts as 1.
+    an object with an `xyxy` attribute, or None for no faces. A missing score counts as 1. A box
+    without area, as when it is clipped to the edge of the image, is dropped.
     """
 
     needs_colour = True
@@ -93,7 +94,7 @@ class FunctionDetector:
         self._min_score = config.min_score
 
     def detect(self, image: Image) -> Detections:
-        """Call the function and validate its result.
+        """Call the function, and return its boxes by descending score.
 
         Raises
         ------
@@ -106,6 +107,7 @@ class FunctionDetector:
         except (TypeError, ValueError) as error:
             raise InputError(f"the detector function returned invalid boxes: {error}") from error
         detections.score[np.isnan(detections.score)] = 1
+        detections = detections.take(np.argsort(-detections.score, kind="stable"))
         if self._min_score is None:
             return detections
         return detections.take(detections.score >= self._min_score)
@@ -122,10 +124,10 @@ def _parse_result(result: Any) -> Detections:
     if result is None:
         return NO_DETECTIONS
     if hasattr(result, "xyxy"):
-        return parse_boxes(result)
+        return parse_boxes(result, drop_empty=True)
     if isinstance(result, tuple) and len(result) == 2 and np.shape(result[0]) not in ((4,), (5,)):
-        return parse_boxes(result[0], scores=result[1])
+        return parse_boxes(result[0], scores=result[1], drop_empty=True)
     rows = np.array(result, np.float64, ndmin=2)
     if rows.shape[1] == 5:
-        return parse_boxes(rows[:, :4], scores=rows[:, 4])
-    return parse_boxes(rows)
+        return parse_boxes(rows[:, :4], scores=rows[:, 4], drop_empty=True)
+    return parse_boxes(rows, drop_empty=True)
