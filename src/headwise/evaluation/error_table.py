@@ -51,9 +51,12 @@ def format_error_csv(evaluation: Evaluation, directory: Path) -> str:
             evaluation.uncertainty,
         ]
     )
+    columns: tuple[str, ...] = _COLUMNS
+    if labels.rotate is not None:
+        columns, measurements = (*columns, "rotate"), np.column_stack([measurements, labels.rotate])
     rows = []
     for index, values in enumerate(measurements.tolist()):
         source = escape_csv_formula(formatter.format_source(str(labels.paths[index])))
         cells = [None if math.isnan(value) else round(value, 2) for value in values]
         rows.append([source, labels.frame[index], labels.subject[index], *cells])
-    return format_csv([_COLUMNS, *rows])
+    return format_csv([columns, *rows])

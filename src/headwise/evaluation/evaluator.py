@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from headwise.checks import check_choice
-from headwise.datasets import LabelledHeads
+from headwise.datasets import LabelledHeads, pictures_of
 from headwise.datasets.table import load_labels
 from headwise.detection import DetectorChoice
 from headwise.errors import InputError
 from headwise.estimator import Estimator
-from headwise.evaluation.matching import Match, iter_label_images, match_detections
+from headwise.evaluation.matching import Match, match_detections
 from headwise.evaluation.result import Evaluation
 from headwise.geometry import BoxTransform
 from headwise.models import ModelChoice
@@ -88,5 +88,5 @@ def _match_own_boxes(heads: LabelledHeads, rotate: int) -> Iterator[Match]:
         raise InputError(
             f"{heads.name}: {missing_count} labels have no box, so boxes must be 'detector'"
         )
-    for index, image in iter_label_images(heads, rotate):
+    for index, image in pictures_of(heads, rotate=rotate):
         yield Match(index, image, heads.xywh[index])

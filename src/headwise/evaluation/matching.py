@@ -1,25 +1,26 @@
 """Matching of a detector's boxes to labelled heads."""
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from headwise.datasets import LabelledHeads, pictures_of
-from headwise.errors import UsageError
 from headwise.estimator import Estimator
 from headwise.geometry import BoxTransform, compute_iou
 from headwise.geometry.boxes import compute_intersection_areas
 from headwise.geometry.crops import Image
-from headwise.io.frames import rotate_image
-from headwise.pipeline.config import ROTATIONS
 
 # The thresholds are low because a label may enclose only the eyes and mouth, or the whole head.
 _MIN_INTERSECTION_OVER_SMALLER_AREA = 0.5
 _MIN_IOU = 0.1
 _MAX_TRANSFORM_SAMPLES = 200
 _MIN_TRANSFORM_SAMPLES = 3
+
+type DetectionCache = dict[tuple[Path, int, float], NDArray[np.float64]]
+"""The detected boxes by file, frame index and rotation."""
 
 
 class Match(NamedTuple):
@@ -31,38 +32,26 @@ class Match(NamedTuple):
     """The detected box, or None if the detector missed the head."""
 
 
-def iter_label_images(
-    heads: LabelledHeads, rotate: int = 0, colour: bool = False
-) -> Iterator[tuple[int, Image]]:
-    """Yield each head's index and its image, rotated clockwise by `rotate` degrees.
-
-    Consecutive heads in the same image get the same array object.
-    """
-    if rotate not in ROTATIONS:
-        raise UsageError(f"rotate must be 0, 90, 180 or 270 degrees, got {rotate!r}")
-    previous_image = None
-    for index, image in pictures_of(heads, colour):
-        if image is not previous_image:
-            previous_image, rotated = image, rotate_image(image, rotate)
-        yield index, rotated
-
-
 def match_detections(
-    heads: LabelledHeads, estimator: Estimator, rotate: int = 0
+    heads: LabelledHeads, estimator: Estimator, rotate: int = 0, cache: DetectionCache | None = None
 ) -> Iterator[Match]:
     """Detect the heads in each image, and yield every label's match, grouped by image.
 
     A label with a box matches the detection with the highest overlap, and a label without one
-    matches the largest detection.
+    matches the largest detection. Calls that share a `cache` search each image once.
     """
-    previous_image, detected_boxes = None, np.empty((0, 4))
-    for index, image in iter_label_images(heads, rotate, estimator.detector.needs_colour):
-        if image is not previous_image:
-            previous_image, detected_boxes = image, estimator.detect(image).xywh
-        yield Match(index, image, _select_detection(heads.xywh[index], detected_boxes))
+    cache = {} if cache is None else cache
+    rotations = np.zeros(len(heads)) if heads.rotate is None else np.nan_to_num(heads.rotate)
+    for index, image in pictures_of(heads, estimator.detector.needs_colour, rotate):
+        key = heads.paths[index], int(heads.frame[index]), rotations[index]
+        if key not in cache:
+            cache[key] = estimator.detect(image).xywh
+        yield Match(index, image, _select_detection(heads.xywh[index], cache[key]))
 
 
-def fit_box_transform(heads: LabelledHeads, estimator: Estimator, rotate: int = 0) -> BoxTransform:
+def fit_box_transform(
+    heads: LabelledHeads, estimator: Estimator, rotate: int = 0, cache: DetectionCache | None = None
+) -> BoxTransform:
     """Estimate the mapping from the detector's boxes to the labels' boxes, on a random sample.
 
     The result is the identity if too few labelled boxes are detected.
@@ -72,7 +61,7 @@ def fit_box_transform(heads: LabelledHeads, estimator: Estimator, rotate: int = 
     sample = boxed_heads[shuffled_indices[:_MAX_TRANSFORM_SAMPLES]]
     detected_boxes = {
         match.label_index: match.xywh
-        for match in match_detections(sample, estimator, rotate)
+        for match in match_detections(sample, estimator, rotate, cache)
         if match.xywh is not None
     }
     if len(detected_boxes) < _MIN_TRANSFORM_SAMPLES:

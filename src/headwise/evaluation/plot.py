@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from headwise.evaluation.matching import iter_label_images
+from headwise.datasets import pictures_of
 from headwise.evaluation.metrics import Errors
 from headwise.evaluation.result import Evaluation
 from headwise.geometry import ANGLE_NAMES, CropSpec, angles_to_matrices, crop_faces
@@ -90,7 +90,7 @@ def plot_worst_errors(evaluation: Evaluation, count: int = 24) -> Figure:
         "Largest rotation errors. Angles are yaw, pitch and roll. "
         "Arrows show the nose: blue for the label, orange for the estimate."
     )
-    for position, image in iter_label_images(labels[worst_indices], evaluation.rotate):
+    for position, image in pictures_of(labels[worst_indices], rotate=evaluation.rotate):
         index = worst_indices[position]
         labelled, estimated = labels.angles[index], evaluation.estimated[index]
         axes = figure.add_subplot(row_count, _SHEET_COLUMN_COUNT, position + 1)
