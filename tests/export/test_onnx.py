@@ -7,6 +7,7 @@ import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from roll_dataset import ROLLS, write_images, write_labels
 from synthetic_images import FACE, create_background, load_portrait, paste_face
 
 import headwise
@@ -133,9 +134,26 @@ def test_exported_trained_model_matches_python_in_two_runtimes(tmp_path, output_
     assert_matches_python(run_in_opencv(tmp_path / "my.onnx"), tmp_path / "my.headwise")
 
 
-def test_model_that_carries_the_released_network_is_exported(tmp_path):
+def test_exported_model_falls_back_as_python_does_and_holds_no_faces(command, tmp_path):
+    labels = write_labels(write_images(tmp_path), ROLLS[:20] / 2)
+    headwise.train(labels, "network").model.save("my.headwise")
+    assert "feature vectors" not in command("export", "my.headwise", "-o", "my.onnx").err
+    assert_matches_python(run_graph(tmp_path / "my.onnx"), "my.headwise")
+    assert_matches_python(run_in_opencv(tmp_path / "my.onnx"), "my.headwise")
+
+    boxes = np.float32([[122, 82, 76, 76]])
+    for roll in (0, -40, 90):
+        image = to_grey(paste_face(create_background(), (160, 120), 80, roll))
+        angles, uncertainty = run_graph(tmp_path / "my.onnx", boxes, image)
+        expected = headwise.Estimator("my.headwise").estimate(image, boxes)
+        assert geodesic_degrees(angles, expected.angles) < 0.3
+        assert uncertainty == pytest.approx(expected.uncertainty, abs=0.3)
+
+
+def test_released_model_is_exported_with_warning_about_its_faces(command, tmp_path):
     model_path = Path(__file__).parents[1] / "fixtures" / "0.1.0" / "network.headwise"
-    headwise.export_onnx(model_path, tmp_path / "released.onnx")
+    result = command("export", model_path, "-o", "released.onnx")
+    assert "released.onnx: The model contains feature vectors of the training faces" in result.err
     assert_matches_python(run_graph(tmp_path / "released.onnx"), model_path)
     assert_matches_python(run_in_opencv(tmp_path / "released.onnx"), model_path)
 

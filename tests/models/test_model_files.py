@@ -72,10 +72,8 @@ def test_layers_match_their_formulas():
     assert Nearest(np.vstack([rows * 0, rows + 1]), np.array([[5], [6]]))(rows).tolist() == [[6]]
 
 
-def test_newer_format_error_asks_for_upgrade(tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "FORMAT_VERSION", 2)
-    create_yaw_model().save(tmp_path / "new.headwise")
-    monkeypatch.undo()
+def test_newer_format_error_asks_for_upgrade(tmp_path):
+    files.write_model_file(tmp_path / "new.headwise", {"format": files.FORMAT_VERSION + 1})
     with pytest.raises(headwise.ModelError, match=r"new\.headwise: written by a newer"):
         load_model(tmp_path / "new.headwise")
 

@@ -5,17 +5,17 @@ from headwise.geometry import wrap_degrees
 from headwise.models.fitted import Branch, run_branches
 from headwise.models.layers import Dense
 from headwise.training.blending import blend_branches, fit_blend_weights
-from headwise.training.kernel_ridge import fit_kernel_ridge
+from headwise.training.ridge import fit_pca, fit_ridge
 
 YAWS = np.random.default_rng(0).uniform(-180, 180, 300)
 CIRCLE_POINTS = np.column_stack([np.cos(np.radians(YAWS)), np.sin(np.radians(YAWS))])
 UNLABELLED = np.full(len(YAWS), np.nan)
 
 
-def fit_and_predict(features, labels, train_count, **options):
-    features = features.astype(np.float16)
-    branches = fit_kernel_ridge(features, np.arange(train_count), labels, **options)
-    return run_branches(branches, [features.astype(np.float32)])
+def fit_and_predict(features, labels, train_count, angle_count=0):
+    features = fit_pca(features, angle_count)(features.astype(np.float32))
+    branches = fit_ridge(features, np.arange(train_count), labels, angle_count)
+    return run_branches(branches, [features])
 
 
 def create_constant_branch(outputs):
@@ -23,7 +23,7 @@ def create_constant_branch(outputs):
     return Branch(0, [layer], list(outputs))
 
 
-def test_kernel_ridge_learns_circular_and_partly_labelled_angles():
+def test_ridge_learns_circular_and_partly_labelled_angles():
     pitches = 20 * CIRCLE_POINTS[:, 0]
     labels = np.column_stack([YAWS, pitches, UNLABELLED])
     labels[::2, 1] = np.nan
@@ -38,7 +38,7 @@ def test_few_labels_correct_network_angle_over_full_circle(offset):
     noise = np.random.default_rng(1).normal(size=(len(YAWS), 10))
     features = np.column_stack([noise, wrap_degrees(YAWS - offset), noise[:, :2]])
     labels = np.column_stack([YAWS, UNLABELLED, UNLABELLED])
-    predictions = fit_and_predict(features, labels, 20, has_network_angles=True)
+    predictions = fit_and_predict(features, labels, 20, angle_count=3)
     assert np.abs(wrap_degrees(predictions["yaw"] - YAWS)).max() < 0.5
 
 
@@ -46,7 +46,7 @@ def test_circular_angle_is_learned_when_network_angle_is_uninformative():
     network_angles = np.random.default_rng(1).normal(0, 20, (len(YAWS), 3))
     labels = np.column_stack([YAWS, UNLABELLED, UNLABELLED])
     features = np.hstack([CIRCLE_POINTS, network_angles])
-    predictions = fit_and_predict(features, labels, 200, has_network_angles=True)
+    predictions = fit_and_predict(features, labels, 200, angle_count=3)
     assert np.abs(wrap_degrees(predictions["yaw"] - YAWS))[200:].mean() < 3
 
 
@@ -54,7 +54,7 @@ def test_circular_angle_is_learned_when_network_angle_has_flips():
     network_yaws = wrap_degrees(YAWS + 180 * (np.arange(len(YAWS)) % 10 == 0))
     features = np.column_stack([CIRCLE_POINTS, network_yaws, np.zeros((len(YAWS), 2))])
     labels = np.column_stack([YAWS, UNLABELLED, UNLABELLED])
-    predictions = fit_and_predict(features, labels, 200, has_network_angles=True)
+    predictions = fit_and_predict(features, labels, 200, angle_count=3)
     assert np.abs(wrap_degrees(predictions["yaw"] - YAWS))[200:].mean() < 3
 
 

@@ -3,19 +3,29 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from roll_dataset import ROLLS, SMALL_BOX, write_images, write_labels
 from synthetic_images import create_background, paste_face
 
 import headwise
+from headwise.datasets import load_pointing04
 from headwise.datasets.table import load_table
 from headwise.learning import GeneticBlockWeights
 from headwise.models import load_model
 from headwise.training import paper_methods
+from headwise.training.methods import PAPER_METHODS
 
 
 @pytest.fixture(scope="module")
 def directory(tmp_path_factory):
     return write_images(tmp_path_factory.mktemp("rolls"))
+
+
+def estimate_rolled_face(estimator, roll):
+    image = paste_face(create_background(99), (150, 120), 70, roll)
+    box = estimator.model.box_style.apply(np.array([[120.0, 85, 60, 70]]))
+    (head,) = estimator.estimate(image, box)
+    return head
 
 
 def test_train_command_saves_model_for_images_and_video(command, directory, clip):
@@ -28,7 +38,8 @@ def test_train_command_saves_model_for_images_and_video(command, directory, clip
         assert row_name in result.out
     assert "1 rows with no angle" in result.err
     assert "1 labels were excluded" in result.err
-    assert "feature vectors of the training faces" in result.err
+    assert "labelled range (roll -14 to 14 degrees)" in result.err
+    assert "feature vectors" not in result.err
 
     image = paste_face(create_background(99), (150, 120), 70, 20)
     trained_heads = headwise.Estimator("my.headwise").estimate(image)
@@ -50,6 +61,53 @@ def test_method_learns_from_boxes_of_another_style(method, directory, tmp_path, 
     assert result.held_out[method].mae["roll"] < 7
     result.model.save(tmp_path / "model.headwise")
     assert headwise.evaluate(labels, tmp_path / "model.headwise").errors.mae["roll"] < 6
+    assert result.model.has_face_features == (method in PAPER_METHODS)
+
+    # The labels end at 28 degrees.
+    estimator = headwise.Estimator(tmp_path / "model.headwise")
+    heads = [estimate_rolled_face(estimator, roll) for roll in (10, 65, 90)]
+    assert [head.roll for head in heads[1:]] == pytest.approx([65, 90], abs=10)
+    assert 2 * heads[0].uncertainty < heads[1].uncertainty < heads[2].uncertainty
+
+
+def test_default_model_stores_too_few_vectors_to_reconstruct_a_face(directory):
+    model = headwise.train(write_labels(directory), "network").model
+    (extractor,) = model.features
+    images = [np.asarray(Image.open(directory / f"{index}.png")) for index in range(len(ROLLS))]
+    crops = np.vstack([extractor.crop(image, np.array([[57.0, 52, 46, 56]])) for image in images])
+    faces = extractor.extract_features(crops)[:, :-3]
+    faces -= faces.mean(axis=0)
+    stored = np.hstack([branch.layers[0].weights[0, :-3] for branch in model.branches])
+    assert stored.shape[1] <= len(ROLLS) / 3
+    # The other layers take the outputs of these.
+    assert all(len(layer.weights[0]) <= 256 for layer in model.branches[1].layers[1:])
+    correlations = np.corrcoef(faces, stored.T)[: len(faces), len(faces) :]
+    assert np.abs(correlations).max() < 0.95
+
+
+def test_labels_zero_pose_is_kept_outside_their_range(directory):
+    sources = [
+        {"source": f"{index}.png", "roll": ROLLS[index] - 15} for index in np.flatnonzero(ROLLS > 0)
+    ]
+    labels = write_labels(directory, [""], 2 * sources)
+    estimator = headwise.Estimator(headwise.train(labels, "network").model)
+    expected = estimate_rolled_face(headwise.Estimator(), -60).roll - 15
+    assert estimate_rolled_face(estimator, -60).roll == pytest.approx(expected, abs=5)
+
+
+@pytest.mark.accuracy
+def test_few_frontal_labels_do_not_raise_error_at_other_poses(shared_data):
+    heads = load_pointing04(shared_data / "pointing04")
+    subjects = np.unique(heads.subject)
+    is_frontal = (np.abs(heads.angles[:, :2]) <= 15).all(axis=1)
+    model = headwise.train(heads[is_frontal & (heads.subject <= subjects[4])][::2], "network").model
+    others = heads[(heads.subject > subjects[9]) & (np.abs(heads.pitch) <= 30)][::8]
+    trained, default = headwise.evaluate(others, model), headwise.evaluate(others)
+    assert trained.errors.mae["yaw"] < default.errors.mae["yaw"] + 1
+    is_profile, is_centred = np.abs(others.yaw) >= 75, others.yaw == 0
+    assert np.nanmin(trained.uncertainty[is_profile]) > 1.5 * np.nanmin(
+        trained.uncertainty[is_centred]
+    )
 
 
 def test_validation_error_is_high_for_random_labels(directory):

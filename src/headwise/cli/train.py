@@ -37,6 +37,7 @@ def train(
     from headwise import training
     from headwise.datasets.table import load_labels
     from headwise.models.files import MODEL_SUFFIX
+    from headwise.models.fitted import FACE_FEATURES_WARNING
 
     heads = load_labels(data)
     with claim_outputs([Output(output, [MODEL_SUFFIX])], [data, detector, *heads.paths], overwrite):
@@ -54,10 +55,9 @@ def train(
         # Save before printing, so that a closed pipe cannot lose the model.
         result.model.save(output)
     _print_result(result)
-    print_message(
-        f"Wrote {output}. It contains feature vectors of the training faces, so protect it as you "
-        "protect their images."
-    )
+    print_message(f"Wrote {output}.")
+    if result.model.has_face_features:
+        print_message(FACE_FEATURES_WARNING)
 
 
 def _print_result(result: TrainingResult) -> None:

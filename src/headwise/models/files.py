@@ -13,7 +13,8 @@ from headwise.errors import ModelError, format_cause
 from headwise.files import write_atomically
 
 MODEL_SUFFIX = ".headwise"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 2 added `pose_range`, which an earlier release would silently ignore."""
 MAX_UNCOMPRESSED_BYTES = 1 << 30
 
 _HEADER_NAME = "header"

@@ -1,7 +1,7 @@
 """Models stored in a model file: feature extractors, followed by layers that output angles."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -30,11 +30,23 @@ from headwise.models.features import (
     serialize_box_transform,
 )
 from headwise.models.files import MODEL_SUFFIX, read_model_file, write_model_file
-from headwise.models.layers import Layer, Rows, parse_layer, run_layers, serialize_layer
+from headwise.models.layers import (
+    SAMPLE_LAYERS,
+    Layer,
+    Rows,
+    parse_layer,
+    run_layers,
+    serialize_layer,
+)
 from headwise.models.network import NetworkModel
+from headwise.models.pose_range import PoseRange
 
 QUATERNION = ["qx", "qy", "qz", "qw"]
 LOG_ERROR = "log_error"
+FACE_FEATURES_WARNING = (
+    "The model contains feature vectors of the training faces, so protect the file as you protect "
+    "their images. A model that is trained with the default method contains none."
+)
 
 # The fraction of the model's own error that varies from frame to frame.
 _MEASUREMENT_FRACTION = 0.4
@@ -54,7 +66,7 @@ class Branch(NamedTuple):
 
 
 def run_branches(
-    branches: list[Branch], features: Sequence[Rows]
+    branches: list[Branch], features: Sequence[Rows] | Mapping[int, Rows]
 ) -> dict[str, NDArray[np.float64]]:
     """Run `branches` and sum their weighted outputs by name.
 
@@ -89,6 +101,8 @@ class FittedModel:
         A human-readable record of the training data, method and validation error.
     threads : int
         The maximum number of cores that a call uses.
+    pose_range : PoseRange, optional
+        Outside it, the model falls back to the installed default model.
     """
 
     features: list[Features]
@@ -97,12 +111,14 @@ class FittedModel:
     error: float
     training: dict[str, Any]
     threads: int = 1
+    pose_range: PoseRange | None = None
 
     def predict(self, image: Image, xywh: NDArray[np.float64]) -> Poses:
         """Estimate the pose in each box of `xywh` (n, 4), with `box_style` already applied."""
-        features = [
-            extractor.extract_features(extractor.crop(image, xywh)) for extractor in self.features
-        ]
+        features = {
+            index: self.features[index].extract_features(self.features[index].crop(image, xywh))
+            for index in {branch.features for branch in self.branches}
+        }
         with _get_thread_pools().limit(limits=self.threads, user_api="blas"):
             columns = run_branches(self.branches, features)
 
@@ -118,23 +134,40 @@ class FittedModel:
             return Poses(angles_from_quaternions(quaternions), uncertainty, measurement_std)
 
         missing_count = sum(name not in columns for name in ANGLE_NAMES)
-        if missing_count:
-            fallback = self.fallback_network.predict(image, self.box_style.inverse().apply(xywh))
-            columns = dict(zip(ANGLE_NAMES, fallback.angles.T, strict=True)) | columns
-            uncertainty = np.hypot(uncertainty, fallback.uncertainty * (missing_count / 3) ** 0.5)
+        if missing_count or self.pose_range:
+            face_boxes = self.box_style.inverse().apply(xywh)
+            reference = self.reference_network.predict(image, face_boxes)
+            columns = dict(zip(ANGLE_NAMES, reference.angles.T, strict=True)) | columns
+            uncertainty = np.hypot(uncertainty, reference.uncertainty * (missing_count / 3) ** 0.5)
         angles = np.column_stack([columns[name] for name in ANGLE_NAMES])
-        return Poses(wrap_degrees(angles), uncertainty, measurement_std)
+        poses = Poses(wrap_degrees(angles), uncertainty, measurement_std)
+        if self.pose_range and (excess := self.pose_range.compute_excess(reference)).any():
+            default = self.default_model.predict(image, face_boxes)
+            return self.pose_range.blend_poses(poses, default, excess)
+        return poses
 
     @cached_property
-    def fallback_network(self) -> NetworkModel:
-        """The source of the angles that no branch outputs.
+    def default_model(self) -> NetworkEnsemble:
+        """The installed default model, which is loaded on first use."""
+        return NetworkEnsemble(self.threads)
+
+    @cached_property
+    def reference_network(self) -> NetworkModel:
+        """The source of the angles that no branch outputs, and of the input of `pose_range`.
 
         It is the network that the model carries, if any, so that upgrades do not change them.
         """
         for extractor in self.features:
             if isinstance(extractor, NetworkFeatures):
                 return extractor.network
-        return NetworkEnsemble(self.threads)
+        return self.default_model
+
+    @property
+    def has_face_features(self) -> bool:
+        """Whether the model holds feature vectors of individual training faces."""
+        return any(
+            isinstance(layer, SAMPLE_LAYERS) for branch in self.branches for layer in branch.layers
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write a model file, which `Estimator(model=path)` opens.
@@ -153,13 +186,14 @@ class FittedModel:
         """
         if Path(path).suffix.lower() != MODEL_SUFFIX and Path(path).exists():
             raise UsageError(f"the file exists, and its suffix is not {MODEL_SUFFIX}", path=path)
-        contents = {
+        contents: dict[str, Any] = {
             "features": [extractor.serialize() for extractor in self.features],
             "branches": [_serialize_branch(branch) for branch in self.branches],
             "box_style": serialize_box_transform(self.box_style),
             "error": self.error,
             "training": self.training,
         }
+        contents |= {"pose_range": self.pose_range._asdict()} if self.pose_range else {"format": 1}
         write_model_file(path, contents)
 
     @classmethod
@@ -190,6 +224,7 @@ class FittedModel:
                 error=float(contents["error"]),
                 training=contents["training"],
                 threads=threads,
+                pose_range=PoseRange(**contents["pose_range"]) if contents["format"] > 1 else None,
             )
             model._validate_outputs()
         except ModelError as error:

@@ -86,6 +86,9 @@ class Nearest(NamedTuple):
 
 type Layer = Dense | Rescale | Sketch | PolynomialKernel | RadialKernel | Nearest
 
+SAMPLE_LAYERS = (PolynomialKernel, RadialKernel, Nearest)
+"""The layers whose rows can be the feature vectors of individual training samples."""
+
 # The file format: each layer's `kind`, its class, and the keys of its fields in order.
 _LAYER_FORMATS: dict[str, tuple[type[Layer], tuple[str, ...]]] = {
     "dense": (Dense, ("weights", "bias", "rectified")),

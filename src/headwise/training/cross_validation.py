@@ -7,14 +7,19 @@ from sklearn.model_selection import GroupKFold
 from headwise.evaluation.metrics import Errors, compute_errors, compute_residuals
 from headwise.geometry import ANGLE_NAMES
 from headwise.models.fitted import Branch, run_branches
+from headwise.models.layers import Dense, Rows
+from headwise.models.pose_range import PoseRange
 from headwise.progress import ProgressCallback
 from headwise.training.blending import blend_branches, fit_blend_weights
 from headwise.training.methods import Learner
+from headwise.training.range_fitting import tune_pose_range
+from headwise.training.ridge import merge_layers
 from headwise.training.samples import TrainingSamples
 from headwise.training.targets import find_circular_angles
 
 # Mirroring nearly always helps, so it is kept unless it raises the error by more than this factor.
 _MIRRORING_TOLERANCE = 1.03
+_CHUNK_SIZE = 2048
 
 
 class CrossValidator:
@@ -38,6 +43,8 @@ class CrossValidator:
     has_one_subject : bool
     uses_mirroring : bool
         Whether the mirrored samples are trained on.
+    pose_ranges : dict of str to PoseRange
+        The range in which each validated method applies.
     """
 
     def __init__(
@@ -51,7 +58,12 @@ class CrossValidator:
         self._samples = samples
         self._learners = learners
         self._progress = progress
-        self._features = dict(zip(learners, samples.features, strict=True))
+        self._features: dict[str, Rows] = dict(zip(learners, samples.features, strict=True))
+        self._reductions: dict[str, Dense] = {}
+        for method, learner in learners.items():
+            if learner.fit_reduction:
+                self._reduce_features(method, learner.fit_reduction(self._features[method]))
+        self.pose_ranges: dict[str, PoseRange] = {}
         self._circular_angles = find_circular_angles(samples.angles)
         self._residuals: dict[str, NDArray[np.float64]] = {}
         self.uses_mirroring = True
@@ -80,21 +92,40 @@ class CrossValidator:
         residuals = dict(self._residuals)
         if other_methods:
             residuals["combined"] = self._compute_blended_residuals()
-        return {method: self._summarise_residuals(residuals[method]) for method in residuals}
+        samples, errors = self._samples, {}
+        original_indices = np.flatnonzero(samples.is_original)
+        train_masks = [np.isin(original_indices, train_indices) for train_indices, _ in self.folds]
+        for method, method_residuals in residuals.items():
+            estimated = (samples.angles + method_residuals)[original_indices]
+            self.pose_ranges[method], errors[method] = tune_pose_range(
+                samples, estimated, train_masks, is_mirrored=self.uses_mirroring
+            )
+        return errors
 
     def fit_final_branches(self, methods: list[str]) -> list[Branch]:
         """Fit `methods` to all samples and blend them. Call `validate_methods` first."""
         self._progress("Fitting the model", 0, None)
         all_indices = np.arange(len(self._groups))
-        branches = {}
+        branches: dict[str, list[Branch]] = {}
         for method in methods:
             projection = self._learners[method].feature_spec.projection
-            branches[method] = [
-                branch._replace(layers=[*projection, *branch.layers])
-                for branch in self._fit_method(method, all_indices)
-            ]
+            branches[method] = []
+            for branch in self._fit_method(method, all_indices):
+                first_layer, *other_layers = branch.layers
+                # The principal axes of a small dataset span its faces, so they are never stored.
+                if method in self._reductions:
+                    assert isinstance(first_layer, Dense)
+                    first_layer = merge_layers(self._reductions[method], first_layer)
+                layers = [*projection, first_layer, *other_layers]
+                branches[method].append(branch._replace(layers=layers))
         residuals = {method: self._residuals[method] for method in methods}
         return blend_branches(fit_blend_weights(residuals, self._circular_angles), branches)
+
+    def _reduce_features(self, method: str, reduction: Dense) -> None:
+        features = self._features[method]
+        chunks = np.split(features, range(_CHUNK_SIZE, len(features), _CHUNK_SIZE))
+        self._features[method] = np.vstack([reduction(rows.astype(np.float32)) for rows in chunks])
+        self._reductions[method] = reduction
 
     def _tune_mirroring(self, method: str) -> None:
         """Disable mirroring if it hurts, as it does when the labels' zero is not frontal."""

@@ -15,7 +15,7 @@ from headwise.learning import (
     make_svr,
 )
 from headwise.models.fitted import Branch
-from headwise.models.layers import Dense, Layer, Nearest, PolynomialKernel, Rescale
+from headwise.models.layers import Dense, Layer, Nearest, PolynomialKernel, Rescale, Rows
 from headwise.training.targets import encode_angle, find_circular_angles
 
 SVR_GRID = 6
@@ -29,7 +29,7 @@ _WEIGHT_SHRINKAGE = 0.75
 
 
 def fit_weighted_svr(
-    features: NDArray[np.float16],
+    features: Rows,
     train_indices: NDArray[np.intp],
     angles: NDArray[np.float64],
     subjects: NDArray[np.int64],
@@ -56,7 +56,10 @@ def fit_weighted_svr(
 
 
 def fit_slbif_centroids(
-    features: NDArray[np.float16], train_indices: NDArray[np.intp], angles: NDArray[np.float64]
+    features: Rows,
+    train_indices: NDArray[np.intp],
+    angles: NDArray[np.float64],
+    _subjects: NDArray[np.int64],
 ) -> list[Branch]:
     """Fit the LBIF paper's model: piecewise PCA and LDA, and nearest centroids per angle."""
     branches = []

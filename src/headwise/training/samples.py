@@ -1,23 +1,26 @@
 """Feature extraction for training, with mirrored and jittered copies of each labelled head."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from headwise.datasets import LabelledHeads
-from headwise.estimator import Estimator
-from headwise.evaluation.matching import match_detections
-from headwise.geometry import BoxTransform, mirror_angles, wrap_degrees
+from headwise.evaluation.matching import Match
+from headwise.geometry import BoxTransform, Poses, mirror_angles, wrap_degrees
 from headwise.geometry.crops import Image
+from headwise.geometry.heads import NO_POSES
+from headwise.models import PoseModel
 from headwise.models.features import Features
 from headwise.models.layers import Layer, run_layers
 from headwise.progress import ProgressCallback
 
 _JITTER_STD = 0.04
 # Extra boxes per head help a dataset of a few hundred heads, and only slow down a large one.
-_TARGET_BOX_COUNT = 6000
+_TARGET_BOX_COUNT = 2000
+_MAX_HEADS_WITH_TWO_BOXES = 4000
 
 
 class FeatureSpec(NamedTuple):
@@ -44,36 +47,42 @@ class TrainingSamples(NamedTuple):
     is_mirrored: NDArray[np.bool_]
     is_original: NDArray[np.bool_]
     """True for each head's one unaugmented sample, on which errors are measured."""
-    default_angles: NDArray[np.float64]
-    """The default model's estimate for each labelled head; NaN for a head without a box."""
+    default_poses: Poses
+    """The default model's estimate for each original sample."""
+    network_poses: Poses
+    """The same from the network that the trained model will carry."""
     undetected_count: int
     """The number of heads that the detector missed, with or without a labelled box."""
 
 
 def extract_samples(
     heads: LabelledHeads,
-    estimator: Estimator,
+    matches: Iterable[Match],
     box_transform: BoxTransform,
     feature_specs: Sequence[FeatureSpec],
     *,
+    default_model: PoseModel,
+    network: PoseModel,
     max_boxes_per_head: int,
-    rotate: int,
     progress: ProgressCallback,
 ) -> TrainingSamples:
-    """Extract all samples, reading each image once. `estimator` must use the default model.
+    """Extract all samples from the `matches` of `heads`.
 
     A head that has neither a detected nor a labelled box gets no samples.
     """
     rng = np.random.default_rng(0)
-    boxes_per_head = min(max(round(_TARGET_BOX_COUNT / len(heads)), 1), max_boxes_per_head)
+    min_box_count = 2 if len(heads) <= _MAX_HEADS_WITH_TWO_BOXES else 1
+    boxes_per_head = min(
+        max(math.ceil(_TARGET_BOX_COUNT / len(heads)), min_box_count), max_boxes_per_head
+    )
     samples_per_head = 2 * boxes_per_head
     # Shape (heads, samples per head, features), allocated once the last dimension is known.
     buffers: list[NDArray[np.float16]] = []
     used_indices: list[int] = []
-    default_angles = np.full((len(heads), 3), np.nan)
+    default_poses, network_poses = [], []
     undetected_count = 0
 
-    for completed_count, match in enumerate(match_detections(heads, estimator, rotate)):
+    for completed_count, match in enumerate(matches):
         progress("Extracting features", completed_count, len(heads))
         source_boxes = []
         if match.xywh is None:
@@ -86,10 +95,9 @@ def extract_samples(
             continue
 
         xywh = _augment_boxes(source_boxes, boxes_per_head, rng)
-        default_poses = estimator.model.predict(
-            match.image, box_transform.inverse().apply(xywh[:1])
-        )
-        default_angles[match.label_index] = default_poses.angles[0]
+        face_box = box_transform.inverse().apply(xywh[:1])
+        default_poses.append(default_model.predict(match.image, face_box))
+        network_poses.append(network.predict(match.image, face_box))
         for spec_index, spec in enumerate(feature_specs):
             features = spec.extract_with_mirror_images(match.image, xywh)
             if not used_indices:
@@ -110,9 +118,14 @@ def extract_samples(
         label_indices=label_indices,
         is_mirrored=is_mirrored,
         is_original=index_within_head == 0,
-        default_angles=default_angles,
+        default_poses=_concatenate_poses(default_poses),
+        network_poses=_concatenate_poses(network_poses),
         undetected_count=undetected_count,
     )
+
+
+def _concatenate_poses(poses: list[Poses]) -> Poses:
+    return Poses(*map(np.concatenate, zip(NO_POSES, *poses, strict=True)))
 
 
 def _augment_boxes(

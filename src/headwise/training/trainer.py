@@ -14,9 +14,10 @@ from headwise.detection import DetectorChoice
 from headwise.errors import InputError
 from headwise.estimator import Estimator
 from headwise.evaluation.label_checks import diagnose_labels
-from headwise.evaluation.matching import fit_box_transform
+from headwise.evaluation.matching import DetectionCache, fit_box_transform, match_detections
 from headwise.evaluation.metrics import Errors, compute_errors
 from headwise.geometry import ANGLE_NAMES
+from headwise.models.features import NetworkFeatures
 from headwise.models.fitted import FittedModel
 from headwise.progress import ProgressCallback, ignore_progress
 from headwise.training.cross_validation import CrossValidator
@@ -25,6 +26,7 @@ from headwise.training.samples import TrainingSamples, extract_samples
 
 MIN_LABEL_COUNT = 20
 
+_DEFAULT_MIN_FACE = 16
 _FOLD_COUNT = 5
 _MAX_BOXES_PER_HEAD = 4
 # The papers' methods are slow, so they get fewer folds and no jittered boxes.
@@ -89,7 +91,8 @@ def train(
     Returns
     -------
     TrainingResult
-        The model holds feature vectors of the training faces, which are personal data.
+        Outside the range of the labelled poses, its model falls back to the default one. With the
+        last two methods, the model holds feature vectors of training faces: personal data.
 
     Raises
     ------
@@ -103,21 +106,25 @@ def train(
     check_choice("method", method, ("auto", *METHODS))
     heads = load_labels(data)
     _check_label_count(heads.name, heads.angles, "labelled")
+    min_face = _compute_min_face(heads) if min_face is None else min_face
     estimator = Estimator("default", detector, threads, min_face=min_face, min_score=min_score)
     candidates = list(RIDGE_METHODS) if method in ("auto", "combined") else [method]
     is_paper_method = method in PAPER_METHODS
 
     with estimator.thread_limit, threadpool_limits(threads):
         progress("Comparing labelled and detected boxes", 0, None)
-        box_transform = fit_box_transform(heads, estimator, rotate)
+        cache: DetectionCache = {}
+        box_transform = fit_box_transform(heads, estimator, rotate, cache)
+        network_features = NetworkFeatures(box_transform.inverse(), threads=threads)
         learners = {name: create_learner(name, box_transform, threads) for name in candidates}
         samples = extract_samples(
             heads,
-            estimator,
+            match_detections(heads, estimator, rotate, cache),
             box_transform,
             [learner.feature_spec for learner in learners.values()],
+            default_model=estimator.model,
+            network=network_features.network,
             max_boxes_per_head=1 if is_paper_method else _MAX_BOXES_PER_HEAD,
-            rotate=rotate,
             progress=progress,
         )
         _check_label_count(heads.name, samples.angles[samples.is_original], "found and labelled")
@@ -131,21 +138,22 @@ def train(
         components = candidates if method == "combined" else [method]
         branches = validator.fit_final_branches(components)
 
-    used_indices = samples.label_indices[samples.is_original]
+    labels, default_angles = samples.angles[samples.is_original], samples.default_poses.angles
+    features = [learners[name].feature_spec.extractor for name in components]
     model = FittedModel(
-        features=[learners[name].feature_spec.extractor for name in components],
+        features=features if "network" in components else [*features, network_features],
         branches=branches,
         box_style=box_transform,
         error=held_out[method].geodesic or 0,
         training={
             "data": heads.name,
-            "heads": len(used_indices),
+            "heads": len(labels),
             "method": method,
             "held_out_mae": held_out[method].mae,
         },
         threads=threads,
+        pose_range=validator.pose_ranges[method],
     )
-    default_angles, labels = samples.default_angles[used_indices], heads.angles[used_indices]
     return TrainingResult(
         model=model,
         method=method,
@@ -155,6 +163,13 @@ def train(
         fold_count=len(validator.folds),
         notes=_create_notes(heads, samples, validator) + diagnose_labels(default_angles, labels),
     )
+
+
+def _compute_min_face(heads: LabelledHeads) -> float | None:
+    """Return a `min_face` that spares the search for faces far smaller than the labelled ones."""
+    # Half the height allows for labels that enclose the whole head. It is NaN if a box is missing.
+    min_face = float(np.quantile(heads.xywh[:, 3], 0.01)) / 2
+    return min_face if min_face > _DEFAULT_MIN_FACE else None
 
 
 def _check_label_count(dataset_name: str, angles: NDArray[np.float64], condition: str) -> None:
@@ -191,4 +206,13 @@ def _create_notes(
             "Mirrored samples increased the validation error and were not used. This is expected "
             "if the labels' zero pose does not face the camera."
         )
+    ranges = [
+        f"{name} {np.nanmin(labels):.0f} to {np.nanmax(labels):.0f}"
+        for name, labels in zip(ANGLE_NAMES, samples.angles[samples.is_original].T, strict=True)
+        if np.isfinite(labels).any()
+    ]
+    notes.append(
+        f"The errors apply to the labelled range ({', '.join(ranges)} degrees). Outside it, the "
+        "model falls back to the default model, with a larger uncertainty."
+    )
     return notes

@@ -1,5 +1,6 @@
 """Export of a pose model as one ONNX graph that includes its preprocessing."""
 
+import logging
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,10 +8,13 @@ from typing import TYPE_CHECKING
 from headwise.errors import UsageError
 from headwise.files import write_atomically
 from headwise.models import BUNDLED, ModelChoice, load_model
+from headwise.models.fitted import FACE_FEATURES_WARNING, FittedModel
 from headwise.outputs import Output, claim_outputs
 
 if TYPE_CHECKING:
     from headwise.export.onnx.parity import ParityResult
+
+_logger = logging.getLogger(__name__)
 
 
 def export_onnx(
@@ -19,7 +23,8 @@ def export_onnx(
     """Write a model as a self-contained ONNX file, after checking it against Python's results.
 
     The graph's inputs are `image`, grey uint8 ``(h, w)``, and `boxes`, float32 ``(n, 4)`` as x, y,
-    w, h. Its outputs are `angles` ``(n, 3)`` and `uncertainty` ``(n,)`` in degrees.
+    w, h. Its outputs are `angles` ``(n, 3)`` and `uncertainty` ``(n,)`` in degrees. A warning is
+    logged if the file contains feature vectors of training faces.
 
     Parameters
     ----------
@@ -55,4 +60,6 @@ def export_onnx(
         result = check_parity(graph, pose_model)
         with write_atomically(Path(path)) as partial_path:
             partial_path.write_bytes(graph)
+    if isinstance(pose_model, FittedModel) and pose_model.has_face_features:
+        _logger.warning("%s: %s", path, FACE_FEATURES_WARNING)
     return result

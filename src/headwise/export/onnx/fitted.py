@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from headwise.errors import UsageError
 from headwise.export.onnx import networks
 from headwise.export.onnx.builder import Tensor, concatenate
-from headwise.export.onnx.networks import PoseTensors, compute_hypot
+from headwise.export.onnx.networks import PoseTensors, compute_hypot, compute_norms
 from headwise.geometry import ANGLE_NAMES, BoxTransform
-from headwise.models import layers
+from headwise.models import layers, pose_range
 from headwise.models.features import Features, NetworkFeatures
 from headwise.models.fitted import LOG_ERROR, QUATERNION, Branch, FittedModel
 
@@ -39,15 +39,42 @@ def predict_fitted(model: FittedModel, image: Tensor, xywh: Tensor) -> PoseTenso
         return PoseTensors(angles, uncertainty)
 
     missing_count = sum(name not in columns for name in ANGLE_NAMES)
-    if missing_count:
+    if missing_count or model.pose_range:
         face_boxes = _transform_boxes(xywh, model.box_style.inverse())
-        fallback = networks.predict_network(model.fallback_network, image, face_boxes)
-        columns = dict(zip(ANGLE_NAMES, fallback.angles.split_columns(3), strict=True)) | columns
-        fallback_error = fallback.uncertainty * math.sqrt(missing_count / 3)
-        uncertainty = compute_hypot(uncertainty, fallback_error)
+        reference = networks.predict_network(model.reference_network, image, face_boxes)
+        columns = dict(zip(ANGLE_NAMES, reference.angles.split_columns(3), strict=True)) | columns
+        reference_error = reference.uncertainty * math.sqrt(missing_count / 3)
+        uncertainty = compute_hypot(uncertainty, reference_error)
     angles = concatenate([columns[name] for name in ANGLE_NAMES], 1)
-    full_turns = ((angles + 180) / 360).apply("Floor")
-    return PoseTensors(angles - 360 * full_turns, uncertainty)
+    poses = PoseTensors(_wrap_degrees(angles), uncertainty)
+    if not model.pose_range:
+        return poses
+    default = networks.predict_network(model.default_model, image, face_boxes)
+    return _blend_poses(model.pose_range, poses, default, reference)
+
+
+def _blend_poses(
+    bounds: pose_range.PoseRange, trained: PoseTensors, default: PoseTensors, reference: PoseTensors
+) -> PoseTensors:
+    """Mirror `PoseRange.compute_excess` and `PoseRange.blend_poses`."""
+    coordinates = concatenate(reference, 1)
+    if bounds.is_mirrored:
+        coordinates = coordinates.maximum(
+            coordinates * np.where(pose_range.MIRRORED_COLUMNS, -1, 1)
+        )
+    excess = coordinates - coordinates.maximum(bounds.lower).minimum(bounds.upper)
+    weight = compute_norms(excess / bounds.ramp_widths).minimum(1)
+    difference = _wrap_degrees(default.angles + bounds.offset - trained.angles)
+    added_error = compute_hypot(
+        weight * default.uncertainty.maximum(bounds.fallback_error),
+        pose_range.UNCERTAINTY_SLOPE * compute_norms(excess),
+    )
+    angles = _wrap_degrees(trained.angles + weight * difference)
+    return PoseTensors(angles, compute_hypot(trained.uncertainty, added_error))
+
+
+def _wrap_degrees(degrees: Tensor) -> Tensor:
+    return degrees - 360 * ((degrees + 180) / 360).apply("Floor")
 
 
 def _check_exportable(extractor: Features) -> NetworkFeatures:

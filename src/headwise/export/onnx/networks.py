@@ -56,14 +56,14 @@ def decode_poses(outputs: Tensor) -> PoseTensors:
 
 def convert_axes_to_angles(x_axes: Tensor, y_axes: Tensor) -> Tensor:
     """Convert a rotation matrix's first two columns, not yet orthonormal, to angles."""
-    first, second = x_axes / _compute_norms(x_axes), y_axes / _compute_norms(y_axes)
+    first, second = x_axes / compute_norms(x_axes), y_axes / compute_norms(y_axes)
     shift, reverse_shift = [1, 2, 0], [2, 0, 1]
     z_axes = first.take(shift, 1) * second.take(reverse_shift, 1)
     z_axes = z_axes - first.take(reverse_shift, 1) * second.take(shift, 1)
     z_x, z_y, z_z = z_axes.split_columns(3)
     bisector, difference = first + second, first - second
-    bisector_y = bisector.take([1], 1) * _compute_norms(difference)
-    difference_y = difference.take([1], 1) * _compute_norms(bisector)
+    bisector_y = bisector.take([1], 1) * compute_norms(difference)
+    difference_y = difference.take([1], 1) * compute_norms(bisector)
     sines = concatenate([z_x, z_y, bisector_y + difference_y], 1)
     cosines = concatenate([z_z, compute_hypot(z_x, z_z), bisector_y - difference_y], 1)
     return compute_atan2_degrees(sines, cosines)
@@ -90,7 +90,8 @@ def compute_hypot(first: Tensor, second: Tensor | float) -> Tensor:
     return (first * first + second * second).apply("Sqrt")
 
 
-def _compute_norms(rows: Tensor) -> Tensor:
+def compute_norms(rows: Tensor) -> Tensor:
+    """Compute each row's Euclidean norm, with shape ``(n, 1)``."""
     return (rows * rows).sum(axis=1).apply("Sqrt")
 
 
