@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from headwise.detection.pyramid import Pyramid, Strip
 from headwise.geometry import CropSpec, compute_box_centres, create_boxes, crop_faces
 from headwise.geometry.crops import Image
+from headwise.geometry.region import Region
 from headwise.models import layout
 from headwise.models.sessions import WEIGHTS, open_session
 
@@ -19,6 +20,8 @@ from headwise.models.sessions import WEIGHTS, open_session
 _MIN_LOGIT, _SMALL_LEVEL_MIN_LOGIT = -0.25, -0.8
 _SMALL_LEVEL_PIXELS = 40_000
 _MAX_IOU = 0.4
+# Verification moves a box by up to about this many box sizes.
+_REGION_SLACK = 0.3
 _MAX_PEAKS_PER_STRIP = 1000
 _PEAK_NEIGHBOURHOOD = np.ones((3, 3), np.uint8)
 # Shows a head 24 pixels high, with room to have moved by one and a half times that.
@@ -38,21 +41,28 @@ class ProposalNetwork:
     def __init__(self, graph: Path = WEIGHTS / "detector.onnx", threads: int = 1) -> None:
         self._session = open_session(graph, threads, many_shapes=True)
 
-    def propose_in_strips(self, image: Image, strips: Iterable[Strip]) -> Proposals:
-        """Propose boxes in these strips of the image's pyramid, by descending logit."""
+    def propose_in_strips(
+        self, image: Image, strips: Iterable[Strip], region: Region | None = None
+    ) -> Proposals:
+        """Propose boxes in these pyramid strips, and only around `region`, by descending logit."""
         pyramid = Pyramid(image)
         all_peaks = []
         for strip in strips:
-            pixels, first_row = pyramid.get_strip(strip)
+            pixels, origin = pyramid.get_window(strip, region)
+            if not pixels.size:
+                continue
             is_small = image.shape[0] * image.shape[1] / 4**strip.level < _SMALL_LEVEL_PIXELS
             peaks = self.find_peaks(pixels, _SMALL_LEVEL_MIN_LOGIT if is_small else _MIN_LOGIT)
             if not len(peaks):
                 continue
-            peaks[:, 2] += first_row
+            peaks[:, 1:3] += origin
             # Both strips at a boundary may place the same head just across it.
             top, bottom = strip.top - layout.CELL_STRIDE, strip.bottom + layout.CELL_STRIDE
             peaks = peaks[(peaks[:, 2] > top) & (peaks[:, 2] < bottom)]
             peaks[:, 1:] *= 2.0**strip.level
+            if region is not None:
+                xywh = create_boxes(peaks[:, 1:3], peaks[:, 3:])
+                peaks = peaks[region.contains_centres(xywh, _REGION_SLACK)]
             all_peaks.append(peaks)
         return _remove_duplicates(all_peaks)
 

@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from headwise.geometry.crops import Image, halve_image, to_grey
+from headwise.geometry.region import Region
 from headwise.models.layout import INPUT_MULTIPLE, MAX_HEAD_SIZE
 
 MIN_RELIABLE_FACE = 16
@@ -19,6 +20,8 @@ MIN_RELIABLE_FACE = 16
 # multiple of the network's largest stride, so that scores hardly depend on the strips.
 _STRIP_MARGIN = _STRIP_ALIGNMENT = INPUT_MULTIPLE
 _MIN_STRIP_HEIGHT = 96
+# The least context around a region. A larger head on its edge is proposed at a coarser level.
+_REGION_MARGIN = 16
 # The proposal network covers more than a factor of four in size. So the second level, which costs
 # a quarter as much as the first, is skipped if it has more pixels than this.
 _MAX_SECOND_LEVEL_PIXELS = 50_000
@@ -103,3 +106,22 @@ class Pyramid:
         """Return a strip's pixels with their margins, and the index of their first row."""
         first_row = max(strip.top - _STRIP_MARGIN, 0)
         return self.get_level(strip.level)[first_row : strip.bottom + _STRIP_MARGIN], first_row
+
+    def get_window(self, strip: Strip, region: Region | None) -> tuple[Image, tuple[int, int]]:
+        """Return the part of `get_strip` that is around `region`, and its first column and row."""
+        pixels, first_row = self.get_strip(strip)
+        if region is None:
+            return pixels, (0, first_row)
+        x, y, width, height = np.divide(region, 2.0**strip.level)
+        if y >= strip.bottom or y + height <= strip.top:
+            return pixels[:0], (0, first_row)
+        rows, columns = _add_context(y - first_row, height), _add_context(x, width)
+        return pixels[rows, columns], (columns.start, first_row + rows.start)
+
+
+def _add_context(start: float, length: float) -> slice:
+    """Extend an interval by `_REGION_MARGIN`, and then to multiples of the network's stride."""
+    # Alignment gives a head nearly the same proposal as in a search of the whole image.
+    first = max(int(start - _REGION_MARGIN) // INPUT_MULTIPLE * INPUT_MULTIPLE, 0)
+    end = max(math.ceil((start + length + _REGION_MARGIN) / INPUT_MULTIPLE) * INPUT_MULTIPLE, 0)
+    return slice(first, end)
