@@ -1,4 +1,5 @@
 from .analysis.analyzer import analyze as analyze
+from .analysis.events.live import EventDetector as EventDetector
 from .errors import BatchError as BatchError
 from .errors import HeadwiseError as HeadwiseError
 from .errors import InputError as InputError

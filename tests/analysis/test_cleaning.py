@@ -62,7 +62,6 @@ def test_people_rows_apply_per_source(analyze_tracks):
         ("id,person\n0,Ann", "no header with a 'track_id'"),
         ("track_id,person\n0,Ann\n0,Ben", "line 3: track_id 0 is listed as both"),
         ("track_id,person\n,Ann", "line 2: track_id is empty"),
-        ("track_id,person\n0,Zo\udceb", "line 2: person is not UTF-8"),
         ("track_id,person\n0,A\x1b", "line 2: person .* control character"),
     ],
 )

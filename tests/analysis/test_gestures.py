@@ -17,11 +17,14 @@ from synthetic_traces import (
 
 from headwise.analysis import AnalysisConfig
 from headwise.analysis.events.gestures import detect_gestures
+from headwise.analysis.records import Trace
 from headwise.geometry import angles_to_rotation
 
 
 def detect(time_s, rotations, **options):
-    return detect_gestures(time_s, rotations, np.zeros(len(time_s)), AnalysisConfig(**options))
+    xywh, uncertainty = np.full((len(time_s), 4), 80.0), np.full(len(time_s), 6.0)
+    trace = Trace(time_s, rotations.as_quat(), xywh, uncertainty)
+    return detect_gestures(trace, AnalysisConfig(**options))
 
 
 def create_nod(time_s, frequency=2, cycle_count=3, amplitude=5):

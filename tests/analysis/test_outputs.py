@@ -84,7 +84,9 @@ def test_command_writes_documented_files_without_video(command):
     assert "image plane" in result.err
     assert {path.name for path in Path("out").iterdir()} == OUTPUT_NAMES
     events = read_csv("out/events.csv")
-    assert list(events[0]) == ["source", "person", "event", "target", "start_s", "end_s"]
+    assert ",".join(events[0]) == (
+        "source,person,event,target,start_s,end_s,amplitude,frequency_hz,cycle_count,score"
+    )
     assert {row["event"] for row in events} == {"nod", "facing", "mutual_facing", "turned_away"}
     for name in ("poses.csv", "events.csv", "summary.csv"):
         assert {row["person"] for row in read_csv(f"out/{name}")} == {

@@ -19,7 +19,7 @@ class AnalysisConfig:
         The longest gap in a person's rows that is interpolated, in seconds.
     max_uncertainty : float
         The uncertainty above which a pose is an outlier, in degrees. It is raised to twice the
-        person's median, and does not apply to a head in profile or seen from behind.
+        person's median, and to 2.5 times its value for a head in profile or seen from behind.
     smooth : bool
         Whether to apply zero-phase smoothing to the angles.
     min_amplitude : float
@@ -28,6 +28,10 @@ class AnalysisConfig:
         The frequency range of a nod or shake, in hertz.
     min_strokes : int
         The minimum number of one-way movements in a nod or shake. Down, up, down is three.
+    max_gesture_uncertainty : float
+        The mean uncertainty above which nods and shakes are not measurable, in degrees.
+    facing_people : bool
+        Whether people can face each other. Pass False for a video call.
     facing_radius : float
         The largest angle between the nose and the direction of a person who is faced, in degrees.
     min_facing : float
@@ -51,6 +55,8 @@ class AnalysisConfig:
     min_frequency: float = 0.5
     max_frequency: float = 5.0
     min_strokes: int = 3
+    max_gesture_uncertainty: float = 14.0
+    facing_people: bool = True
     facing_radius: float = 35.0
     min_facing: float = 0.5
     away_angle: float = 30.0
@@ -58,6 +64,11 @@ class AnalysisConfig:
     max_away_gap: float = 3.0
     hysteresis: float = 5.0
     max_dropout: float = 0.2
+
+    @property
+    def max_usable_uncertainty(self) -> float:
+        """The uncertainty above which a pose is rejected in any view, in degrees."""
+        return 2.5 * self.max_uncertainty
 
     def __post_init__(self) -> None:
         for field in fields(self):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from headwise.analysis.cleaning.frames import Timeline, build_timeline
-from headwise.analysis.cleaning.neutral import NeutralSpec, estimate_neutral
+from headwise.analysis.cleaning.neutral import NeutralSpec, estimate_neutral, has_neutral
 from headwise.analysis.cleaning.samples import clean_rows
 from headwise.analysis.cleaning.smoothing import smooth_rotations
 from headwise.analysis.config import AnalysisConfig
@@ -19,11 +19,12 @@ from headwise.analysis.events.facing import (
     select_facing_method,
 )
 from headwise.analysis.events.gestures import Gesture, detect_gestures
+from headwise.analysis.events.quality import find_walking
 from headwise.analysis.inputs.people import PersonNames, get_person_name
 from headwise.analysis.inputs.table import PoseTable
 from headwise.analysis.inputs.targets import Target, select_targets
 from headwise.analysis.records import Event, Person, Recording, Samples, Track
-from headwise.analysis.signals import IndexArray, group_indices
+from headwise.analysis.signals import IndexArray, group_indices, split_slices
 from headwise.errors import InputError
 from headwise.geometry import angles_from_rotation
 from headwise.geometry.heads import NO_TRACK
@@ -81,7 +82,10 @@ class RecordingAnalyzer:
             own_targets = select_targets(self.targets, source_index, name)
             people.append(person)
             targets[name] = [target.name for target in own_targets]
-            events += [Event(name, item.name, "", item.start_s, item.end_s) for item in gestures]
+            events += [
+                Event(name, item.name, "", item.start_s, item.end_s, *item.round_measures())
+                for item in gestures
+            ]
             events += detect_target_events(person, own_targets, gestures, self.config)
 
         if clashes := targets.keys() & set().union(*targets.values()):
@@ -143,44 +147,54 @@ class RecordingAnalyzer:
 
     def _detect_and_smooth(self, samples: Samples) -> tuple[list[Gesture], Samples]:
         """Detect gestures in the unsmoothed poses, then smooth around them."""
-        known = samples.uncertainty[~np.isnan(samples.uncertainty)]
-        excess = np.nan_to_num(samples.uncertainty - (np.median(known) if len(known) else 0))
-        gestures, smoothed = [], []
-        for segment in samples.split_segments():
-            time_s, rotations = samples.time_s[segment], samples.rotations[segment]
-            found = detect_gestures(time_s, rotations, excess[segment], self.config)
-            gestures += found
-            if self.config.smooth:
-                is_gesture = np.zeros(len(time_s), bool)
-                for gesture in found:
-                    start, stop = np.searchsorted(time_s, [gesture.start_s, gesture.end_s])
-                    is_gesture[start:stop] = True
-                rotations = smooth_rotations(
-                    time_s, rotations, is_gesture, self.config.max_frequency
-                )
-            smoothed.append(rotations)
+        trace = samples.create_trace()
+        gestures = detect_gestures(trace.select(~samples.is_interpolated), self.config)
+        if not self.config.smooth:
+            return gestures, samples
+        is_gesture = np.zeros(len(trace.time_s), bool)
+        for gesture in gestures:
+            is_gesture[slice(*trace.time_s.searchsorted([gesture.start_s, gesture.end_s]))] = True
+        max_frequency = self.config.max_frequency
+        smoothed = [
+            smooth_rotations(
+                trace.time_s[part], samples.rotations[part], is_gesture[part], max_frequency
+            )
+            for part in split_slices(samples.breaks)
+        ]
         return gestures, dataclasses.replace(samples, rotations=Rotation.concatenate(smoothed))
 
     def _create_person(
         self, source: str, name: str, rows: IndexArray, frame_indices: IndexArray, samples: Samples
     ) -> Person:
-        neutral = estimate_neutral(samples, self.neutral)
-        if neutral is None:
-            self.notices.append(
-                f"{source}: {name!r} is not visible from {self.neutral.start_s:g} to "
-                f"{self.neutral.end_s:g} s, so their most common pose is used as neutral"
-            )
-            neutral = estimate_neutral(samples, NeutralSpec("auto"))
-            assert neutral is not None
+        neutral = self._estimate_neutral(source, name, samples)
+        relative = samples.rotations if neutral is None else neutral.inv() * samples.rotations
         return Person(
             name=name,
             track_ids=tuple(np.unique(self.table.track_ids[rows]).tolist()),
             row_frame_indices=frame_indices,
             samples=samples,
-            neutral=angles_from_rotation(neutral),
-            angles=angles_from_rotation(neutral.inv() * samples.rotations),
+            neutral=None if neutral is None else angles_from_rotation(neutral),
+            angles=angles_from_rotation(relative),
             outlier_count=int(self.table.has_angles[rows].sum() - (~samples.is_interpolated).sum()),
         )
+
+    def _estimate_neutral(self, source: str, name: str, samples: Samples) -> Rotation | None:
+        spec = self.neutral
+        if spec.method == "none":
+            return Rotation.identity()
+        if spec.method == "range":
+            is_in_range = (samples.end_s > spec.start_s) & (samples.time_s < spec.end_s)
+            if is_in_range.any():
+                return estimate_neutral(samples, is_in_range)
+            self.notices.append(
+                f"{source}: {name!r} is not visible from {spec.start_s:g} to {spec.end_s:g} s, "
+                "so their neutral pose is chosen as with auto"
+            )
+        is_walking = find_walking(samples.time_s, samples.xywh)
+        is_usable = ~is_walking & ~(samples.uncertainty > self.config.max_uncertainty)
+        if not has_neutral(len(is_usable), is_walking.sum(), is_usable.sum()):
+            return None
+        return estimate_neutral(samples, is_usable)
 
     def _select_method(self, source: str, people: list[Person]) -> str | None:
         """Return how to determine who faces whom, or None if that cannot be done."""

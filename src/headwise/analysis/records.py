@@ -1,10 +1,10 @@
 """The records that pass between the steps of an analysis."""
 
+import math
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from scipy.spatial.transform import Rotation
 
 from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S, Timeline
@@ -21,6 +21,23 @@ class Event(NamedTuple):
     target: str
     start_s: float
     end_s: float
+    amplitude: float = math.nan
+    frequency_hz: float = math.nan
+    cycle_count: float = math.nan
+    score: float = math.nan
+
+
+class Trace(NamedTuple):
+    """One head's measured poses in time order: the input of event detection, live or not."""
+
+    time_s: FloatArray
+    quaternions: FloatArray
+    xywh: FloatArray
+    uncertainty: FloatArray
+
+    def select(self, index: slice | BoolArray) -> Trace:
+        """Return the samples that a NumPy index selects."""
+        return Trace(*(column[index] for column in self))
 
 
 @dataclass(frozen=True)
@@ -59,10 +76,13 @@ class Samples:
     def is_interpolated(self) -> BoolArray:
         return self.previous_rows != self.next_rows
 
-    def split_segments(self) -> list[slice]:
-        """Return the slices between gaps."""
-        stops = [*(np.flatnonzero(self.breaks) + 1).tolist(), len(self.time_s)]
-        return [slice(start, stop) for start, stop in zip([0, *stops], stops, strict=False)]
+    @property
+    def end_s(self) -> FloatArray:
+        return self.time_s + self.duration_s
+
+    def create_trace(self) -> Trace:
+        """Return the input of event detection."""
+        return Trace(self.time_s, self.rotations.as_quat(), self.xywh, self.uncertainty)
 
 
 @dataclass(frozen=True)
@@ -78,9 +98,9 @@ class Person:
     samples
         The cleaned poses.
     neutral
-        The neutral yaw, pitch and roll, on the table's own axes.
+        The neutral yaw, pitch and roll on the table's own axes, or None for someone who walks.
     angles
-        The yaw, pitch and roll of each sample, relative to `neutral`.
+        The yaw, pitch and roll of each sample, relative to `neutral` if there is one.
     outlier_count
         The number of rejected rows.
     """
@@ -89,7 +109,7 @@ class Person:
     track_ids: tuple[int, ...]
     row_frame_indices: IndexArray
     samples: Samples
-    neutral: FloatArray
+    neutral: FloatArray | None
     angles: FloatArray
     outlier_count: int
 

@@ -1,11 +1,13 @@
 """Zero-phase filters and noise estimation for signals shaped ``(samples, channels)``."""
 
 import functools
+import itertools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
+from scipy.spatial.transform import Rotation
 
 type FloatArray = NDArray[np.float64]
 type IndexArray = NDArray[np.intp]
@@ -19,6 +21,10 @@ _NOISE_PERCENTILE = 30
 _NOISE_BIAS = 1.2
 _MAX_NOISE_ANISOTROPY = 1.5
 _MIN_NOISE_DEGREES = 0.01
+# The product conj(p) q as a linear map of the outer product of p and q. On the short arrays of a
+# live stream, SciPy's call overhead would exceed the cost of the whole detection.
+_BASIS = Rotation.from_quat(np.eye(4))
+_RELATIVE_ROTATION = np.vstack([(element.inv() * _BASIS).as_quat() for element in _BASIS])
 
 
 class UniformSignal(NamedTuple):
@@ -66,24 +72,32 @@ def apply_gaussian(values: FloatArray, rate_hz: float, sigma_s: float) -> FloatA
     return ndimage.gaussian_filter1d(values, sigma_s * rate_hz, axis=0, mode="reflect", truncate=3)
 
 
-def upsample_signal(signal: UniformSignal, factor: int) -> UniformSignal:
-    """Multiply the rate by `factor`, with the band-limited interpolation that recovers peaks."""
-    if factor == 1:
-        return signal
-    padding = int(2 * _KERNEL_RADIUS_CYCLES)
-    padded = np.pad(signal.values, ((padding, padding), (0, 0)), mode="edge")
-    # Each output phase has its own normalised kernel, so a constant signal stays constant.
-    offsets = np.arange(-padding + 1, padding + 1) - np.arange(factor)[:, None] / factor
-    kernels = np.sinc(offsets) * np.sinc(offsets / padding)
-    kernels /= kernels.sum(axis=1, keepdims=True)
-    windows = np.lib.stride_tricks.sliding_window_view(padded[1:], 2 * padding, axis=0)
-    values = (windows @ kernels.T).transpose(0, 2, 1).reshape(-1, padded.shape[1])
-    sample_count = len(signal.time_s)
-    positions = np.arange((sample_count - 1) * factor + 1) / factor
-    time_s = np.interp(positions, np.arange(sample_count), signal.time_s)
-    return UniformSignal(
-        time_s, values[: len(time_s)], signal.rate_hz * factor, signal.indices * factor
-    )
+def compute_moving_average(time_s: FloatArray, values: FloatArray, window_s: float) -> FloatArray:
+    """Return the mean of `values` in a centred window, for any spacing of `time_s`."""
+    starts = time_s.searchsorted(time_s - window_s / 2)
+    stops = time_s.searchsorted(time_s + window_s / 2, "right")
+    sums = np.zeros((len(values) + 1, values.shape[1]))
+    values.cumsum(axis=0, out=sums[1:])
+    return (sums.take(stops, axis=0) - sums.take(starts, axis=0)) / (stops - starts)[:, None]
+
+
+def integrate_rotation(quaternions: FloatArray) -> FloatArray:
+    """Return the cumulative rotation in degrees about the head's own x, y and z axes.
+
+    The result does not depend on the camera's orientation or on the neutral pose.
+    """
+    products = (quaternions[:-1, :, None] * quaternions[1:, None]).reshape(-1, 16)
+    steps = products @ _RELATIVE_ROTATION
+    motion = np.zeros((len(quaternions), 3))
+    half_angles = np.arctan2(steps[:, :3] * np.sign(steps[:, 3:]), np.abs(steps[:, 3:]))
+    half_angles.cumsum(axis=0, out=motion[1:])
+    return motion * (360 / np.pi)
+
+
+def split_slices(breaks: BoolArray) -> list[slice]:
+    """Return the slices of an array that is split between ``i`` and ``i + 1`` at ``breaks[i]``."""
+    bounds = [0, *(breaks.nonzero()[0] + 1).tolist(), len(breaks) + 1]
+    return [slice(*pair) for pair in itertools.pairwise(bounds)]
 
 
 def compute_local_power(values: FloatArray, rate_hz: float, window_s: float) -> FloatArray:

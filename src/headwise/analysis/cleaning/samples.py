@@ -47,6 +47,8 @@ def clean_rows(
 
     is_turned = _find_turned_rows(time_s, angles[:, 0], matrices)
     is_inlier = is_turned | ~_find_uncertain_rows(uncertainty, is_turned, config.max_uncertainty)
+    if (is_usable := is_inlier & ~(uncertainty > config.max_usable_uncertainty)).any():
+        is_inlier = is_usable
     is_inlier[is_inlier] = ~_find_spikes(
         time_s[is_inlier], matrices[is_inlier], uncertainty[is_inlier]
     )

@@ -9,51 +9,47 @@ import numpy as np
 
 from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S
 from headwise.analysis.config import AnalysisConfig
+from headwise.analysis.events.episodes import (
+    NOSE,
+    Interval,
+    compute_angles,
+    find_away_episodes,
+    find_episodes,
+)
 from headwise.analysis.events.gestures import Gesture
 from headwise.analysis.inputs.targets import Target
 from headwise.analysis.records import Event, Person, Samples
-from headwise.analysis.signals import BoolArray, FloatArray, IndexArray, find_runs
+from headwise.analysis.signals import FloatArray, IndexArray
 from headwise.geometry import angles_to_rotation
 
 POSITIONS = "head positions"
 IMAGE_PLANE = "image plane"
 
-_NOSE = (0.0, 0.0, -1.0)
 # Without positions, angles are relative to the line to the lens. Two people who are equally far
 # from the camera and 40 degrees apart in its view see each other at this angle from that line.
 _NEIGHBOUR_ANGLE = math.radians(70)
 # Of two people in the same direction, the nearer one is faced.
 _DEGREES_PER_DISTANCE_DOUBLING = 10.0
 
-type Interval = tuple[float, float]
-
 
 def detect_target_events(
     person: Person, targets: Sequence[Target], gestures: Sequence[Gesture], config: AnalysisConfig
 ) -> Iterator[Event]:
     """Yield the events defined by the neutral pose: `facing` a listed target, and `turned_away`."""
+    if person.neutral is None:
+        return
     samples = person.samples
-    noses = samples.rotations.apply(_NOSE)
+    spans = samples.time_s, samples.end_s
+    noses = samples.rotations.apply(NOSE)
     neutral = angles_to_rotation(person.neutral)
     for target in targets:
-        direction = (neutral * angles_to_rotation([target.yaw, target.pitch, 0])).apply(_NOSE)
-        margins = _compute_angles(noses, direction) - target.radius
-        for interval in _find_episodes(samples, margins, samples.breaks, config.min_facing, config):
+        direction = (neutral * angles_to_rotation([target.yaw, target.pitch, 0])).apply(NOSE)
+        margins = compute_angles(noses, direction) - target.radius
+        for interval in find_episodes(*spans, margins, samples.breaks, config.min_facing, config):
             yield Event(person.name, "facing", target.name, *interval)
-
-    margins = config.away_angle - _compute_angles(noses, neutral.apply(_NOSE))
-    # Detectors lose a head that turns far enough, so a gap does not show that it turned back.
-    gap_s = np.diff(samples.time_s) - samples.duration_s[:-1]
-    breaks = samples.breaks & (gap_s > config.max_away_gap + TIME_TOLERANCE_S)
-    starts_s, ends_s = np.reshape([(item.start_s, item.end_s) for item in gestures], (-1, 2)).T
-    for start_s, end_s in _find_episodes(samples, margins, breaks, config.min_away, config):
-        # The swings of a wide shake or nod are part of that gesture: either one brief swing, or
-        # several that were joined because the head passed its neutral pose so quickly.
-        is_brief = end_s - start_s <= 0.5 / config.min_frequency
-        first, last = np.searchsorted(samples.time_s, [start_s, end_s])
-        is_swing = is_brief or margins[first:last].max(initial=0) > config.away_angle / 2
-        if not (is_swing and ((starts_s <= start_s) & (ends_s >= end_s)).any()):
-            yield Event(person.name, "turned_away", "", start_s, end_s)
+    angles = compute_angles(noses, neutral.apply(NOSE))
+    for start_s, end_s, _ in find_away_episodes(*spans, angles, gestures, config):
+        yield Event(person.name, "turned_away", "", start_s, end_s)
 
 
 def select_facing_method(people: Sequence[Person]) -> str | None:
@@ -82,8 +78,9 @@ def detect_person_events(
         ]
         for name, margins in _compute_margins(person, others, locations, method, config):
             neighbours[person.name].append(name)
-            episodes[person.name, name] = _find_episodes(
-                person.samples, margins, person.samples.breaks, config.min_facing, config
+            samples = person.samples
+            episodes[person.name, name] = find_episodes(
+                samples.time_s, samples.end_s, margins, samples.breaks, config.min_facing, config
             )
     events = []
     for (name, other_name), intervals in episodes.items():
@@ -110,7 +107,7 @@ def _compute_margins(
     config: AnalysisConfig,
 ) -> Iterator[tuple[str, FloatArray]]:
     """Yield each other person's name, and by how many degrees each sample misses them."""
-    noses = person.samples.rotations.apply(_NOSE)
+    noses = person.samples.rotations.apply(NOSE)
     best_costs = np.full(len(noses), np.inf)
     measurements = []
     for other in others:
@@ -123,7 +120,7 @@ def _compute_margins(
         if method == IMAGE_PLANE:
             directions *= math.sin(_NEIGHBOUR_ANGLE)
             directions[:, 2] = -math.cos(_NEIGHBOUR_ANGLE)
-        angles = _compute_angles(noses[indices], directions)
+        angles = compute_angles(noses[indices], directions)
         costs = angles + _DEGREES_PER_DISTANCE_DOUBLING * np.log2(distances)
         # Someone who is out of range does not compete, however near they are.
         competing_costs = np.where(angles <= config.facing_radius, costs, np.inf)
@@ -142,30 +139,6 @@ def _match_frames(samples: Samples, other: Samples) -> tuple[IndexArray, IndexAr
     other_indices = np.searchsorted(other.frame_indices, frame_indices)
     is_shared = other.frame_indices[other_indices] == frame_indices
     return start + np.flatnonzero(is_shared), other_indices[is_shared]
-
-
-def _compute_angles(vectors: FloatArray, directions: FloatArray) -> FloatArray:
-    """Return the angles in degrees between unit vectors."""
-    return np.degrees(np.arccos(np.einsum("...i,...i", vectors, directions).clip(-1, 1)))
-
-
-def _find_episodes(
-    samples: Samples,
-    margins: FloatArray,
-    breaks: BoolArray,
-    min_duration_s: float,
-    config: AnalysisConfig,
-) -> list[Interval]:
-    """Return the intervals from `margins` reaching 0 until it exceeds the hysteresis."""
-    run_starts, stops = find_runs(margins <= config.hysteresis, breaks)
-    entries = np.append(np.flatnonzero(margins <= 0), len(margins))
-    starts = entries[np.searchsorted(entries, run_starts)]
-    starts, lasts = starts[starts < stops], stops[starts < stops] - 1
-    start_s, end_s = samples.time_s[starts], samples.time_s[lasts] + samples.duration_s[lasts]
-    dropouts = np.flatnonzero(start_s[1:] - end_s[:-1] <= config.max_dropout + TIME_TOLERANCE_S)
-    start_s, end_s = np.delete(start_s, dropouts + 1), np.delete(end_s, dropouts)
-    is_long = end_s - start_s >= min_duration_s - TIME_TOLERANCE_S
-    return list(zip(start_s[is_long].tolist(), end_s[is_long].tolist(), strict=True))
 
 
 def _intersect_intervals(first: list[Interval], second: list[Interval]) -> Iterator[Interval]:

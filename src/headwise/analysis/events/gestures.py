@@ -1,280 +1,283 @@
 """Nod and shake detection.
 
 A gesture is a regular sequence of strokes about one of the head's own axes: x for a nod and y for
-a shake. Those axes make the result independent of the camera and of the neutral pose. Stroke
-sequences propose candidates, which excludes turns and glances. A matched filter then scores each
-candidate against the local noise, which excludes jitter.
+a shake. Stroke sequences propose candidates, which excludes turns and glances. A fitted sinusoid
+is then compared with this head's motion at the same frequency in the preceding seconds, which
+excludes jitter and restlessness. Nothing depends on later samples, so it also runs live.
 """
 
+import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from headwise.analysis.config import AnalysisConfig
-from headwise.analysis.events.strokes import Strokes, extract_strokes
+from headwise.analysis.events.quality import find_limitations
+from headwise.analysis.events.strokes import Strokes, extract_strokes, find_turning_points
+from headwise.analysis.records import Trace
 from headwise.analysis.signals import (
     FloatArray,
-    UniformSignal,
-    apply_gaussian,
-    apply_low_pass,
-    estimate_noise,
-    find_runs,
-    resample_uniformly,
-    upsample_signal,
+    compute_moving_average,
+    integrate_rotation,
+    split_slices,
 )
 
 GESTURE_NAMES = ("nod", "shake")
+CONTEXT_S = 8.0
+MAX_MERGE_GAP_S = 0.3
 
-# Low-pass cutoffs as fractions of max_frequency. The lower ones keep noise from fragmenting the
+_MAX_FRAME_INTERVAL_S = 0.5
+# Smoothing windows in cycles of max_frequency. The longer one keeps noise from fragmenting the
 # strokes of a slow gesture.
-_CUTOFF_FRACTIONS = (1.15, 0.65, 0.36)
-_BASELINE_SIGMA_CYCLES = 1.2
-_MIN_SAMPLES_PER_CYCLE = 5
-_DRIFT_SIGMA_S = 0.4
-_DRIFT_WINDOW_S = 3.0
-
+_WINDOW_CYCLES = (0.45, 1.4)
+# A stroke's reversal, and a sequence's two largest strokes, in units of min_amplitude.
+_MIN_REVERSAL, _MIN_STROKE = 0.75, 1.5
 # Limits on neighbouring strokes: their size ratio, their interval relative to their duration,
 # and their interval relative to the typical one.
-_MAX_SIZE_RATIO = 3.0
+_MAX_SIZE_RATIO = 4.5
 _MAX_PAUSE_RATIO = 2.0
 _MAX_INTERVAL_RATIO = 1.7
-# Looking to each side also makes three strokes, so a sequence this slow needs one more.
-_SLOW_INTERVAL_S = 0.6
-
-# Stroke sizes in noise standard deviations: to be part of a gesture, and to start or end one.
-_MIN_STROKE_SNR = 2.0
-_MIN_EDGE_SNR = 5.0
-# The range of the latter threshold, as fractions of the typical stroke size.
-_EDGE_SIZE_RANGE = (0.3, 0.8)
-# The smallest stroke that precedes a gradual onset, and the fraction of it that marks its start.
-_MIN_ONSET_SIZE_RATIO = 0.15
-_ONSET_LEVEL = 0.15
-# Degrees of noise implied by one degree of motion on the other axes, of motion above the cutoff
-# (which makes the filter ring), and of excess uncertainty.
-_CROSS_AXIS_NOISE = 0.8
-_OUT_OF_BAND_NOISE = 0.4
-_UNCERTAINTY_NOISE = 0.8
-_COHERENT_STROKE_COUNT = 10
-# White noise that exceeds min_amplitude reaches this score about once in ten minutes.
-_MIN_SCORE = 5.0
-
-_MAX_MERGE_GAP_S = 0.3
-_MIN_MERGE_SCORE_RATIO = 0.9
+# The smallest first or last stroke, relative to the typical one.
+_MIN_EDGE_RATIO = 0.35
+# Looking around also makes a few strokes, so a sequence this slow needs two more.
+_SLOW_INTERVAL_S = 0.55
+# Samples in a half period. At the Nyquist limit of 1, the amplitude is undetermined.
+_MIN_LAG = 1.08
+_STROKES_PER_FIT = 8
+_FREQUENCY_RATIOS = np.geomspace(0.75, 1.25, 21)
+# Degrees of noise implied by one degree of motion on the other axes, of fit residual, and of
+# uncertainty beyond the level at which the error is a constant bias.
+_CROSS_AXIS_NOISE = 0.6
+_RESIDUAL_NOISE = 0.5
+_UNCERTAINTY_NOISE = 0.4
+_BIAS_UNCERTAINTY = 9.0
+_MIN_NOISE = 0.2
+_MIN_SCORE = 5.8
 
 
 class Gesture(NamedTuple):
-    """A nod or shake. `score` is the signal-to-noise ratio of its matched filter."""
+    """A nod or shake. `amplitude` is in degrees to each side, and `score` is relative to noise."""
 
     name: str
     start_s: float
     end_s: float
+    amplitude: float
+    frequency_hz: float
     score: float
 
-
-class _Band(NamedTuple):
-    """The head's motion below one cutoff frequency. Arrays have a column for each axis."""
-
-    time_s: FloatArray
-    bandwidth_hz: float
-    low_passed: FloatArray
-    band_passed: FloatArray
-    rejected: FloatArray
-    noise: FloatArray
+    def round_measures(self) -> tuple[float, float, float, float]:
+        """Return the amplitude, frequency, cycle count and score, as the tables give them."""
+        cycle_count = round((self.end_s - self.start_s) * self.frequency_hz, 1)
+        score = round(self.score, 1)
+        return round(self.amplitude, 1), round(self.frequency_hz, 2), cycle_count, score
 
 
 def detect_gestures(
-    time_s: FloatArray, rotations: Rotation, excess_uncertainty: FloatArray, config: AnalysisConfig
+    trace: Trace, config: AnalysisConfig, after_s: float = -math.inf, axes: Sequence[int] = (0, 1)
 ) -> list[Gesture]:
-    """Detect the nods and shakes in one gap-free sequence of head rotations.
-
-    `excess_uncertainty` is each sample's uncertainty minus the person's median, in degrees.
-    """
-    if len(time_s) <= config.min_strokes + 1:
-        return []
-    increments = (rotations[:-1].inv() * rotations[1:]).as_rotvec(degrees=True)
-    signal = resample_uniformly(time_s, np.vstack([np.zeros(3), np.cumsum(increments, axis=0)]))
-    nyquist_hz = signal.rate_hz / 2
-    if nyquist_hz < 2 * config.min_frequency:
-        return []
-    max_frequency = min(config.max_frequency, nyquist_hz)
-    factor = math.ceil(_MIN_SAMPLES_PER_CYCLE * max_frequency / signal.rate_hz)
-    signal = _remove_drift(upsample_signal(signal, factor))
-    noise_floor = _UNCERTAINTY_NOISE * np.interp(signal.time_s, time_s, excess_uncertainty)
-    bands = list(_filter_bands(signal, max_frequency, nyquist_hz))
-    gestures: list[Gesture] = []
-    for axis in range(len(GESTURE_NAMES)):
-        candidates = [
-            _score_sequence(band, axis, sequence, noise_floor, config)
-            for band in bands
-            for sequence in _find_regular_sequences(band, axis, config)
-        ]
-        gestures += _merge_candidates([gesture for gesture in candidates if gesture is not None])
+    """Return the nods and shakes of one head that end after `after_s`."""
+    gestures = []
+    for segment in split_slices(trace.time_s[1:] - trace.time_s[:-1] > _MAX_FRAME_INTERVAL_S):
+        part = trace.select(segment)
+        if len(part.time_s) <= config.min_strokes + 1 or part.time_s[-1] < after_s:
+            continue
+        if candidates := list(_find_candidates(part, config, after_s, axes)):
+            is_limited = np.logical_or.reduce([*find_limitations(part, config).values()])
+            for gesture in merge_gestures(candidates):
+                first, last = part.time_s.searchsorted([gesture.start_s, gesture.end_s])
+                if is_limited[first : last + 1].mean() < 0.5:
+                    gestures.append(gesture)
     return gestures
 
 
-def _remove_drift(signal: UniformSignal) -> UniformSignal:
-    """Subtract slow turns. Unlike a high-pass filter, a median velocity adds no ringing."""
-    velocity = np.gradient(apply_gaussian(signal.values, signal.rate_hz, _DRIFT_SIGMA_S), axis=0)
-    size = round(_DRIFT_WINDOW_S * signal.rate_hz) | 1
-    drift = [ndimage.median_filter(channel, size, mode="reflect") for channel in velocity.T]
-    return signal._replace(values=signal.values - np.cumsum(drift, axis=1).T)
+def find_active_axes(quaternions: FloatArray, config: AnalysisConfig) -> list[int]:
+    """Return the axes that have enough large strokes for a gesture: a quick, necessary test."""
+    axes = []
+    for axis, angle in enumerate(integrate_rotation(quaternions).T[: len(GESTURE_NAMES)]):
+        values = angle[find_turning_points(angle, _MIN_REVERSAL * config.min_amplitude)].tolist()
+        if _is_large_enough(
+            [abs(end - start) for start, end in itertools.pairwise(values)], config
+        ):
+            axes.append(axis)
+    return axes
 
 
-def _filter_bands(
-    signal: UniformSignal, max_frequency: float, nyquist_hz: float
-) -> Iterator[_Band]:
-    widest = None
-    for fraction in _CUTOFF_FRACTIONS:
-        cutoff_hz = fraction * max_frequency
-        low_passed = apply_low_pass(signal.values, signal.rate_hz, cutoff_hz)
-        baseline = apply_gaussian(low_passed, signal.rate_hz, _BASELINE_SIGMA_CYCLES / cutoff_hz)
-        band_passed = low_passed - baseline
-        widest = low_passed if widest is None else widest
-        yield _Band(
-            time_s=signal.time_s,
-            bandwidth_hz=min(cutoff_hz, nyquist_hz),
-            low_passed=low_passed,
-            band_passed=band_passed,
-            rejected=widest - low_passed,
-            noise=estimate_noise(band_passed, signal.rate_hz),
-        )
+def merge_gestures(candidates: Iterable[Gesture]) -> list[Gesture]:
+    """Merge the overlapping gestures of each kind. The best-scoring one gives the measures."""
+    clusters: list[list[Gesture]] = []
+    name, end_s = "", -math.inf
+    for candidate in sorted(candidates):
+        if candidate.name != name or candidate.start_s > end_s + MAX_MERGE_GAP_S:
+            clusters.append([])
+            name, end_s = candidate.name, candidate.end_s
+        clusters[-1].append(candidate)
+        end_s = max(end_s, candidate.end_s)
+    return [_merge_cluster(cluster) for cluster in clusters]
 
 
-def _find_regular_sequences(band: _Band, axis: int, config: AnalysisConfig) -> Iterator[Strokes]:
+def _merge_cluster(cluster: list[Gesture]) -> Gesture:
+    best = max(cluster, key=lambda gesture: gesture.score)
+    start_s, end_s = cluster[0].start_s, max(gesture.end_s for gesture in cluster)
+    # A difference of less than a stroke is the other smoothing window's blur.
+    return best._replace(
+        start_s=start_s if (best.start_s - start_s) * best.frequency_hz > 0.5 else best.start_s,
+        end_s=end_s if (end_s - best.end_s) * best.frequency_hz > 0.5 else best.end_s,
+    )
+
+
+def _find_candidates(
+    trace: Trace, config: AnalysisConfig, after_s: float, axes: Sequence[int]
+) -> Iterator[Gesture]:
+    time_s, motion = trace.time_s, integrate_rotation(trace.quaternions)
+    for cycles in _WINDOW_CYCLES:
+        smoothed = compute_moving_average(time_s, motion, cycles / config.max_frequency)
+        for axis in axes:
+            strokes = extract_strokes(
+                time_s, smoothed[:, axis], _MIN_REVERSAL * config.min_amplitude
+            )
+            for sequence in _find_regular_sequences(strokes, config, after_s):
+                if sequence.midpoint_s[-1] + sequence.duration_s[-1] < after_s:
+                    continue
+                if gesture := _measure_sequence(trace, motion, smoothed, axis, sequence, config):
+                    yield gesture
+
+
+def _find_regular_sequences(
+    strokes: Strokes, config: AnalysisConfig, after_s: float
+) -> Iterator[Strokes]:
     """Yield the stroke sequences that have no pause and no abrupt change of size or rhythm."""
-    noise = band.noise[:, axis]
-    min_reversal = np.maximum(0.75 * config.min_amplitude, noise)
-    strokes = extract_strokes(band.time_s, band.low_passed[:, axis], min_reversal)
     if len(strokes.size) < config.min_strokes:
         return
-    stroke_noise = noise[np.searchsorted(band.time_s, strokes.midpoint_s)]
-    is_valid = strokes.size >= np.maximum(config.min_amplitude, _MIN_STROKE_SNR * stroke_noise)
-    is_valid &= strokes.duration_s <= 0.75 / config.min_frequency
-    intervals = np.diff(strokes.midpoint_s)
-    longer_duration_s = np.maximum(strokes.duration_s[:-1], strokes.duration_s[1:])
+    size, midpoint_s, duration_s = strokes
+    intervals = midpoint_s[1:] - midpoint_s[:-1]
+    longer_duration_s = np.maximum(duration_s[:-1], duration_s[1:])
     breaks = intervals > np.minimum(
         0.5 / config.min_frequency, _MAX_PAUSE_RATIO * longer_duration_s
     )
-    breaks |= np.abs(np.diff(np.log(strokes.size))) > math.log(_MAX_SIZE_RATIO)
-    for start, stop in zip(*find_runs(is_valid, breaks), strict=True):
-        sequence = strokes.select(start, stop)
-        if not _is_large_enough(sequence, config):
+    breaks |= np.abs(np.log(size[1:] / size[:-1])) > math.log(_MAX_SIZE_RATIO)
+    sizes = size.tolist()
+    for run in split_slices(breaks):
+        if not _is_large_enough(sizes[run], config) or midpoint_s[run.stop - 1] < after_s - 1:
             continue
-        ratios = intervals[start : stop - 1] / _compute_typical_interval(sequence)
-        is_irregular = np.abs(np.log(ratios)) > math.log(_MAX_INTERVAL_RATIO)
-        for bounds in zip(*find_runs(np.ones(stop - start, bool), is_irregular), strict=True):
-            if _is_large_enough(part := sequence.select(*bounds), config):
-                yield part
+        sequence = strokes.select(run)
+        ratios = intervals[run.start : run.stop - 1] / _compute_typical_interval(sequence)
+        for part in split_slices(np.abs(np.log(ratios)) > math.log(_MAX_INTERVAL_RATIO)):
+            if _is_large_enough(sizes[run][part], config):
+                regular = sequence.select(part)
+                typical_size = np.sort(regular.size)[1 - config.min_strokes]
+                large = (regular.size >= _MIN_EDGE_RATIO * typical_size).nonzero()[0]
+                if large[-1] + 1 - large[0] >= config.min_strokes:
+                    yield regular.select(slice(large[0], large[-1] + 1))
 
 
-def _is_large_enough(strokes: Strokes, config: AnalysisConfig) -> bool:
-    if len(strokes.size) < config.min_strokes:
-        return False
-    return bool(strokes.size.max() >= 2 * config.min_amplitude)
+def _is_large_enough(sizes: list[float], config: AnalysisConfig) -> bool:
+    return (
+        len(sizes) >= config.min_strokes and sorted(sizes)[-2] >= _MIN_STROKE * config.min_amplitude
+    )
 
 
 def _compute_typical_interval(strokes: Strokes) -> float:
-    """Return the half period in seconds, weighted towards the large strokes."""
-    weights = np.minimum(strokes.size[:-1], strokes.size[1:]) ** 2
-    return float(np.diff(strokes.midpoint_s) @ weights / weights.sum())
+    """Return the median half period in seconds, weighted towards the large strokes."""
+    intervals = strokes.midpoint_s[1:] - strokes.midpoint_s[:-1]
+    order = intervals.argsort()
+    weights = np.minimum(strokes.size[:-1], strokes.size[1:])[order].cumsum()
+    return float(intervals[order[weights.searchsorted(weights[-1] / 2)]])
 
 
-def _compute_bounds(band: _Band, strokes: Strokes) -> tuple[float, float, slice]:
-    """Return the start time, the end time and the samples of a stroke sequence."""
-    interval_s = _compute_typical_interval(strokes)
-    start_s = max(
-        strokes.midpoint_s[0] - min(strokes.duration_s[0], interval_s) / 2, band.time_s[0]
-    )
-    end_s = min(
-        strokes.midpoint_s[-1] + min(strokes.duration_s[-1], interval_s) / 2, band.time_s[-1]
-    )
-    first, last = np.searchsorted(band.time_s, [start_s, end_s])
-    return float(start_s), float(end_s), slice(max(first - 1, 0), last + 1)
-
-
-def _score_sequence(
-    band: _Band, axis: int, strokes: Strokes, noise_floor: FloatArray, config: AnalysisConfig
+def _measure_sequence(
+    trace: Trace,
+    motion: FloatArray,
+    smoothed: FloatArray,
+    axis: int,
+    strokes: Strokes,
+    config: AnalysisConfig,
 ) -> Gesture | None:
-    """Trim noise from both ends of a sequence, and return its gesture if it is significant."""
-    *_, samples = _compute_bounds(band, strokes)
-    motion = band.band_passed[samples].std(axis=0)
-    if motion[axis] < np.delete(motion, axis).max():
-        return None
-    noise = max(
-        band.noise[samples, axis].mean(),
-        _CROSS_AXIS_NOISE * (motion.sum() - motion[axis]) / 2,
-        _OUT_OF_BAND_NOISE * band.rejected[samples, axis].std(),
-        noise_floor[samples].mean(),
-    )
-
-    typical_size = np.sort(strokes.size)[-config.min_strokes]
-    edge_size = np.clip(_MIN_EDGE_SNR * noise / typical_size, *_EDGE_SIZE_RANGE) * typical_size
-    large = np.flatnonzero(strokes.size >= edge_size)
-    strokes = strokes.select(large[0], large[-1] + 1)
+    """Return the gesture of a stroke sequence, or None if it does not stand out from the noise."""
+    time_s, stroke_count = trace.time_s, len(strokes.size)
     interval_s = _compute_typical_interval(strokes)
-    if interval_s < 0.5 / config.max_frequency:
+    if interval_s > _SLOW_INTERVAL_S and stroke_count < config.min_strokes + 2:
         return None
-    if interval_s > _SLOW_INTERVAL_S and len(strokes.size) == config.min_strokes:
+    start_s, end_s = _compute_bounds(strokes, interval_s)
+    context_start, start, stop = time_s.searchsorted([start_s - CONTEXT_S, start_s, end_s])
+    if stop - start < 4:
         return None
 
-    start_s, end_s, samples = _compute_bounds(band, strokes)
-    amplitude = _fit_amplitude(band, axis, strokes)
-    # The sinusoid's fraction of the motion: near 1 for a gesture and lower for jitter.
-    purity = min(amplitude / (math.sqrt(2) * band.band_passed[samples, axis].std()), 1)
-    score = purity**2 * amplitude / noise * math.sqrt((end_s - start_s) * band.bandwidth_hz)
+    # The rhythm drifts, so a long sequence is fitted in blocks.
+    block_count = math.ceil(stroke_count / _STROKES_PER_FIT)
+    bounds = [stroke_count * index // block_count for index in range(block_count + 1)]
+    blocks = [strokes.select(slice(*pair)) for pair in itertools.pairwise(bounds)]
+    fits = sum(_fit_sinusoid(time_s, motion, block, axis, interval_s) for block in blocks)
+    amplitude, frequency_hz, residual, cross_axis = np.divide(fits, block_count).tolist()
+    lag = (stop - start) / (end_s - start_s) / (2 * frequency_hz)
+    if amplitude < config.min_amplitude or frequency_hz > config.max_frequency or lag < _MIN_LAG:
+        return None
+    background = _estimate_background(smoothed[context_start:stop], round(lag), axis)
+    uncertainty = float(trace.uncertainty[start:stop].mean())
+    noise = math.hypot(
+        _MIN_NOISE,
+        background,
+        _RESIDUAL_NOISE * residual,
+        _CROSS_AXIS_NOISE * cross_axis,
+        _UNCERTAINTY_NOISE * max(0, uncertainty - _BIAS_UNCERTAINTY),
+    )
+    # A few samples fit some sinusoid whatever their values are.
+    score = amplitude / noise * math.sqrt(min(stroke_count, stop - start - 3))
     if score < _MIN_SCORE:
         return None
-    min_size = max(_MIN_EDGE_SNR * noise, _MIN_ONSET_SIZE_RATIO * strokes.size[:2].max())
-    start_s = _refine_onset(band, axis, start_s, interval_s, min_size)
-    return Gesture(GESTURE_NAMES[axis], start_s, end_s, float(score))
+    # An outer stroke of half the size starts at the centre, a third as far from its midpoint.
+    ratios = np.minimum(strokes.size[[0, -1]] / strokes.size[[1, -2]], 1) ** 1.5
+    bounds_s = strokes.midpoint_s[[0, -1]]
+    bounds_s += ratios * ([start_s, end_s] - bounds_s)
+    start_s, end_s = bounds_s.clip(time_s[0], time_s[-1]).tolist()
+    return Gesture(GESTURE_NAMES[axis], start_s, end_s, amplitude, frequency_hz, score)
 
 
-def _refine_onset(
-    band: _Band, axis: int, start_s: float, interval_s: float, min_size: float
-) -> float:
-    """Move the start back over a preceding stroke that was too small to join the sequence."""
-    first, last = np.searchsorted(band.time_s, [start_s - interval_s, start_s])
-    displacement = np.abs(band.low_passed[first : last + 1, axis] - band.low_passed[first, axis])
-    if displacement[-1] < min_size:
-        return start_s
-    return float(band.time_s[first + np.argmax(displacement > _ONSET_LEVEL * displacement[-1]) - 1])
+def _compute_bounds(strokes: Strokes, interval_s: float) -> tuple[float, float]:
+    return (
+        float(strokes.midpoint_s[0] - min(strokes.duration_s[0], interval_s) / 2),
+        float(strokes.midpoint_s[-1] + min(strokes.duration_s[-1], interval_s) / 2),
+    )
 
 
-def _fit_amplitude(band: _Band, axis: int, strokes: Strokes) -> float:
-    """Return the amplitude of a fitted sinusoid. Blocks are fitted apart, as the rhythm drifts."""
-    block_count = math.ceil(len(strokes.size) / _COHERENT_STROKE_COUNT)
-    amplitudes = []
-    for indices in np.array_split(np.arange(len(strokes.size)), block_count):
-        block = strokes.select(indices[0], indices[-1] + 1)
-        *_, samples = _compute_bounds(band, block)
-        centred_indices = indices - indices.mean()
-        interval_s = centred_indices @ block.midpoint_s / (centred_indices @ centred_indices)
-        angle = band.band_passed[samples, axis]
-        carrier = np.exp(1j * np.pi * band.time_s[samples] / interval_s)
-        amplitudes.append(2 * abs((angle - angle.mean()) @ carrier) / len(angle))
-    return float(np.mean(amplitudes))
+def _fit_sinusoid(
+    time_s: FloatArray, motion: FloatArray, strokes: Strokes, axis: int, interval_s: float
+) -> FloatArray:
+    """Fit a sinusoid on a linear trend, with less weight at the ends.
+
+    Returns its amplitude and frequency, the RMS residual, and the amplitude about the other axes.
+    """
+    start_s, end_s = _compute_bounds(strokes, interval_s)
+    start, stop = time_s.searchsorted([start_s, end_s])
+    samples = slice(max(start - 1, 0), stop + 1)
+    offsets_s = time_s[samples] - (start_s + end_s) / 2
+    weights = np.cos(offsets_s * (math.pi / (end_s - start_s + interval_s))).clip(0.01)
+    weights /= weights.sum()
+    offsets_s -= offsets_s @ weights
+    nyquist_hz = (len(weights) - 1) / (offsets_s[-1] - offsets_s[0]) / 2
+    frequencies = np.minimum(_FREQUENCY_RATIOS / (2 * interval_s), nyquist_hz)
+    phases = (2 * math.pi * offsets_s)[:, None] * frequencies
+    columns = np.hstack([motion[samples], np.cos(phases), np.sin(phases)])
+    columns -= weights @ columns
+    columns -= offsets_s[:, None] * ((weights * offsets_s) @ columns / (weights @ offsets_s**2))
+    # The cosine and the sine are nearly orthogonal, as the samples are centred.
+    powers = weights @ columns**2
+    coefficients = (columns[:, :3].T * weights) @ columns[:, 3:] / np.maximum(powers[3:], 0.3)
+    explained = (coefficients**2 * powers[3:]).reshape(3, 2, -1).sum(axis=1)
+    best = explained[axis].argmax()
+    amplitudes = np.hypot(*coefficients[:, best :: len(frequencies)].T)
+    # The fit's five parameters absorb part of the noise.
+    variance = max(powers[axis] - explained[axis, best], 0) / max(1 - 5 / len(weights), 0.1)
+    cross_axis = max(amplitudes[1 - axis], amplitudes[2])
+    return np.array([amplitudes[axis], frequencies[best], math.sqrt(variance), cross_axis])
 
 
-def _merge_candidates(candidates: list[Gesture]) -> Iterator[Gesture]:
-    """Merge overlapping candidates. The best-scoring ones determine the start and the end."""
-    clusters: list[list[Gesture]] = []
-    cluster_end_s = -math.inf
-    for candidate in sorted(candidates, key=lambda gesture: gesture.start_s):
-        if candidate.start_s > cluster_end_s + _MAX_MERGE_GAP_S:
-            clusters.append([])
-        clusters[-1].append(candidate)
-        cluster_end_s = max(cluster_end_s, candidate.end_s)
-    for cluster in clusters:
-        merged, *others = sorted(cluster, key=lambda gesture: -gesture.score)
-        for other in others:
-            # A candidate that mostly repeats a clearly better one would only add noise to its ends.
-            is_repeat = merged.start_s < (other.start_s + other.end_s) / 2 < merged.end_s
-            if not is_repeat or other.score >= _MIN_MERGE_SCORE_RATIO * merged.score:
-                merged = merged._replace(
-                    start_s=min(merged.start_s, other.start_s), end_s=max(merged.end_s, other.end_s)
-                )
-        yield merged
+def _estimate_background(motion: FloatArray, lag: int, axis: int) -> float:
+    """Return the standard deviation of the motion whose half period is near `lag` samples."""
+    if len(motion) <= 2 * lag:
+        return 0.0
+    band = np.abs(2 * motion[lag:-lag] - motion[: -2 * lag] - motion[2 * lag :]) / 4
+    levels = (1.48 * np.sort(band, axis=0)[len(band) // 2]).tolist()
+    # The other axes bound it, so that continuous nodding is not taken for noise.
+    return min(levels[axis], 2 * max(levels[1 - axis], levels[2]))

@@ -20,23 +20,23 @@ class Strokes(NamedTuple):
     midpoint_s: FloatArray
     duration_s: FloatArray
 
-    def select(self, start: int, stop: int) -> Strokes:
-        """Return the strokes from index `start` up to `stop`."""
-        return Strokes(*(column[start:stop] for column in self))
+    def select(self, index: slice) -> Strokes:
+        """Return the strokes in a slice."""
+        return Strokes(self.size[index], self.midpoint_s[index], self.duration_s[index])
 
 
-def extract_strokes(time_s: FloatArray, angle: FloatArray, min_reversal: FloatArray) -> Strokes:
+def extract_strokes(time_s: FloatArray, angle: FloatArray, min_reversal: float) -> Strokes:
     """Return the strokes of `angle`. A reversal smaller than `min_reversal` does not end one.
 
     Strokes are timed by level crossings, because on a plateau the position of an extremum
     depends only on noise.
     """
-    points = _find_turning_points(angle, min_reversal)
-    if len(points) < 2:
+    points = find_turning_points(angle, min_reversal)
+    if len(points) < 3:
         return Strokes(*np.empty((3, 0)))
     first, last = points[0], points[-1]
-    steps = np.diff(angle[points])
-    stroke_indices = np.repeat(np.arange(len(steps)), np.diff(points))
+    steps = angle[points[1:]] - angle[points[:-1]]
+    stroke_indices = np.arange(len(steps)).repeat(points[1:] - points[:-1])
     progress = (angle[first:last] - angle[points[stroke_indices]]) / steps[stroke_indices]
     # Adding each stroke's index to its progress gives one non-decreasing curve to invert.
     curve = np.maximum.accumulate(np.append(stroke_indices + progress.clip(0, 1), len(steps)))
@@ -45,11 +45,12 @@ def extract_strokes(time_s: FloatArray, angle: FloatArray, min_reversal: FloatAr
     return Strokes(np.abs(steps), midpoint_s, (late_s - early_s) / _TIMED_FRACTION)
 
 
-def _find_turning_points(angle: FloatArray, min_reversal: FloatArray) -> IndexArray:
+def find_turning_points(angle: FloatArray, min_reversal: float) -> IndexArray:
     """Return the indices of alternating minima and maxima, with hysteresis."""
-    interior = np.flatnonzero(np.diff(np.diff(angle) > 0)) + 1
+    is_rising = angle[1:] > angle[:-1]
+    interior = (is_rising[1:] != is_rising[:-1]).nonzero()[0] + 1
     extrema = np.concatenate([[0], interior, [len(angle) - 1]])
-    values, thresholds = angle[extrema].tolist(), min_reversal[extrema].tolist()
+    values = angle[extrema].tolist()
     points = []
     direction = lowest = highest = 0
     for index, value in enumerate(values):
@@ -57,10 +58,10 @@ def _find_turning_points(angle: FloatArray, min_reversal: FloatArray) -> IndexAr
             highest = index
         if value <= values[lowest]:
             lowest = index
-        if direction >= 0 and values[highest] - value >= thresholds[index]:
+        if direction >= 0 and values[highest] - value >= min_reversal:
             points.append(highest)
             direction, lowest = -1, index
-        elif direction <= 0 and value - values[lowest] >= thresholds[index]:
+        elif direction <= 0 and value - values[lowest] >= min_reversal:
             points.append(lowest)
             direction, highest = 1, index
     points.append(highest if direction > 0 else lowest)

@@ -38,8 +38,6 @@ def read_names(columns: Columns, column: str) -> list[str]:
     for index, cell in enumerate(columns.get_texts(column)):
         name = unicodedata.normalize("NFC", " ".join(unescape_csv_text(cell).split()))
         categories = set(map(unicodedata.category, name))
-        if "Cs" in categories:
-            raise columns.create_error(index, f"{column} is not UTF-8; save the file as CSV UTF-8")
         if "Cc" in categories or set(name) & {"\ufffe", "\uffff"}:
             raise columns.create_error(index, f"{column} {name!r} contains a control character")
         names.append(name)

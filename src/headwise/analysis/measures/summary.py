@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from headwise.analysis.records import Recording
+from headwise.analysis.records import Event, Recording
 
 _EVENT_DTYPE = np.dtype(
     [(name, object) for name in ("source", "person", "event", "target")]
-    + [("start_s", float), ("end_s", float)]
+    + [(name, float) for name in Event._fields[3:]]
 )
 _SUMMARY_DTYPE = np.dtype(
     [
