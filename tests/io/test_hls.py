@@ -2,9 +2,6 @@
 
 import functools
 import http.server
-import shutil
-import ssl
-import subprocess
 import threading
 import time
 
@@ -32,20 +29,6 @@ def directory(tmp_path_factory):
     return directory
 
 
-@pytest.fixture(scope="module")
-def tls_context(directory):
-    if not shutil.which("openssl"):
-        pytest.skip("needs the openssl command to create a certificate")
-    command = (
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -keyout key.pem "
-        "-out certificate.pem -subj /CN=test -addext subjectAltName=IP:127.0.0.1"
-    )
-    subprocess.run(command.split(), cwd=directory, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(directory / "certificate.pem", directory / "key.pem")
-    return context
-
-
 class FileHandler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
         if self.path.startswith("/moved/"):
@@ -58,11 +41,11 @@ class FileHandler(http.server.SimpleHTTPRequestHandler):
     ("name", "frame_count"), [("a.mkv", 20), ("a.m3u8", 200), ("moved/a.m3u8", 200)]
 )
 def test_tls_source_opens_only_with_trusted_certificate(
-    name, frame_count, directory, tls_context, monkeypatch
+    name, frame_count, directory, tls_server, monkeypatch
 ):
-    with serve(functools.partial(FileHandler, directory=directory), tls_context) as address:
+    with serve(functools.partial(FileHandler, directory=directory), tls_server.context) as address:
         untrusted_frames, untrusted_error = read_all(f"https://{address}/{name}")
-        monkeypatch.setenv("SSL_CERT_FILE", str(directory / "certificate.pem"))
+        monkeypatch.setenv("SSL_CERT_FILE", str(tls_server.certificate_path))
         frames, error = read_all(f"https://{address}/{name}")
     assert not untrusted_frames
     assert "set SSL_CERT_FILE" in untrusted_error

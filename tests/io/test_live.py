@@ -167,6 +167,15 @@ def test_rtsp_works_without_udp_and_keeps_its_timestamps(tmp_path):
     assert frames[-1].index > 30
 
 
+def test_rtsps_opens_only_with_trusted_certificate(tmp_path, tls_server, monkeypatch):
+    handler = create_rtsp_handler(write_numbered_clip(tmp_path / "a.h264", 100))
+    with serve(handler, tls_server.context) as address:
+        assert "set SSL_CERT_FILE" in read_all(f"rtsps://{address}/camera")[1]
+        monkeypatch.setenv("SSL_CERT_FILE", str(tls_server.certificate_path))
+        frames, error = read_all(f"rtsps://{address}/camera", end=0.2)
+    assert (read_number(frames[-1]), error) == (frames[-1].index, None)
+
+
 @pytest.mark.parametrize("offset_s", [3600, -3600, 0.5, -0.5])
 def test_live_timestamp_outlier_shifts_no_later_frame(offset_s):
     timeline = LiveTimeline()

@@ -14,7 +14,13 @@ from headwise import Frame, Heads, HeadwiseError, InputError, MediaError
 from headwise.io.cells import NumberKind, escape_csv_text, unescape_csv_text
 from headwise.io.chunks import Schema
 from headwise.io.rows import CSV, JSONLines
-from headwise.io.tables import SourceFormatter, read_pose_columns, read_rows, resolve_source
+from headwise.io.tables import (
+    SourceFormatter,
+    convert_frames,
+    read_pose_columns,
+    read_rows,
+    resolve_source,
+)
 
 CLEAN = (
     "source,x,y,w,h,yaw,pitch,roll,subject\n"
@@ -53,7 +59,8 @@ VARIANTS = {
     "json lines": JSON_LINES,
     "utf-16 without a mark": CLEAN.encode("utf-16-le"),
     "windows-1252": CLEAN.encode("cp1252"),
-    "markdown fence": f"Here it is:\n```csv\n{CLEAN}```\n",
+    "markdown fence": f"Here it is:\n```csv\n{CLEAN}```\nAsk, if in doubt.\n",
+    "comment": CLEAN + "# The end",
     "markdown table": "".join(
         f"| {line.replace(',', ' | ')} |\n"
         for line in CLEAN.replace(
@@ -111,6 +118,7 @@ def test_file_named_total_is_a_source(tmp_path):
         ("source;frame\na;1.000", "line 2: frame is 1.000, which may be thousands"),
         ("source,frame\na,1.200", "line 2: frame is 1.2,"),
         ('source,x,y,w,h\na,"1,2.3",1,1,1', "line 2: x is '1,2.3'"),
+        ("source,time_s\na.mp4,4.5", "line 2: frame is missing"),
         ("source,rotate\na,45", "line 2: rotate is 45"),
         ("source,zero_yaw\na,45", "line 2: give all of zero_yaw"),
         ("source,yaw\na,left", "line 2: yaw is 'left'"),
@@ -315,3 +323,21 @@ def test_only_legacy_encoding_is_reported(name, encoding, is_reported, tmp_path,
     (row,) = read_rows(write_table(tmp_path, f"source,subject\na,{name}\n".encode(encoding)))
     assert row.subject == name
     assert ("not UTF-8" in caplog.text) == (is_reported and not name.isascii())
+
+
+def test_truncated_last_row_is_reported(tmp_path, caplog):
+    read_rows(write_table(tmp_path, "source,yaw,pitch\na,1\nb,2\n"))
+    assert not caplog.text
+    read_rows(write_table(tmp_path, "source,yaw,pitch\na,10,5\nb,1"))
+    assert "line 3 has fewer cells than the header; the file may be truncated" in caplog.text
+
+
+def test_zero_and_rotate_round_trip_through_frames(tmp_path):
+    content = "source,yaw,zero_yaw,zero_pitch,zero_roll,rotate\na,1,0,-15,2.5,90\nb,1,,,,\n"
+    frames = headwise.read_table(write_table(tmp_path, content))
+    assert [(frame.zero, frame.rotate) for frame in frames] == [((0, -15, 2.5), 90), (None, 0)]
+    arrays = convert_frames(frames).arrays
+    np.testing.assert_array_equal(
+        [arrays["zero_pitch"], arrays["rotate"]], [[-15, np.nan], [90, 0]]
+    )
+    assert list(convert_frames(frames[1:]).arrays)[-1] == "uncertainty"

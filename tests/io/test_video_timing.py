@@ -205,7 +205,7 @@ def test_truncated_file_yields_its_frames_and_then_raises(tmp_path, name, option
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     frames, error = read_all(path)
     assert len(frames) > 4
-    assert f"cut short after frame {frames[-1].index}," in error
+    assert f"truncated after frame {frames[-1].index}," in error
 
 
 def test_recording_that_starts_within_a_gop_is_not_damaged(tmp_path):

@@ -131,9 +131,10 @@ def _unproject_brown_conrady(
     points: NDArray[np.float64], coefficients: tuple[float, ...]
 ) -> NDArray[np.float64]:
     if any(coefficients):
-        points = cv2.undistortPoints(
+        undistorted = cv2.undistortPoints(
             points[:, None], np.eye(3), np.array(coefficients), criteria=_UNDISTORT_CRITERIA
-        ).reshape(-1, 2)
+        )
+        points = np.asarray(undistorted, np.float64).reshape(-1, 2)
     rays = np.column_stack([points, np.ones(len(points))])
     return rays / np.linalg.norm(rays, axis=1, keepdims=True)
 

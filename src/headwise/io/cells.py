@@ -7,7 +7,9 @@ from collections.abc import Iterable
 from enum import Enum, auto
 
 _MISSING_VALUES = frozenset({"", "na", "n/a", "#n/a", "nan", "none", "null"})
-_TYPOGRAPHIC_FORMS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "°": None})
+_TYPOGRAPHIC_FORMS = str.maketrans(
+    "\N{MINUS SIGN}\N{EN DASH}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "---.", "°"
+)
 # 1,234 and 1.234 are each a fraction in some locales and a thousands grouping in others.
 _AMBIGUOUS_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _GROUPED_NUMBER = re.compile(r"[+-]?[1-9]\d{0,2}([.,'’])\d{3}(\1\d{3})*((?!\1)[.,]\d+)?")  # noqa: RUF001

@@ -5,7 +5,6 @@ import functools
 import itertools
 import json
 import logging
-import os
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,8 +20,8 @@ _MAX_TITLE_LINE_COUNT = 50
 _MAX_HEADER_LENGTH = 100_000
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _AGGREGATE_LABEL = re.compile(r"((grand |sub)?totals?|sum|average|mean):?", re.IGNORECASE)
-# Markdown's code fence and table rule, and a comment.
-_MARKUP_CELL = re.compile(r"```\w*|:?-{3,}:?|={3,}|#( .*)?")
+# A cell of a row that holds no data: empty, a table's rule or a comment.
+_FILLER_CELL = re.compile(r"\s*(:?-{3,}:?|={3,}|#( .*)?)?\s*")
 
 _logger = logging.getLogger(__name__)
 
@@ -152,6 +151,7 @@ def _iter_data_rows(
     """Yield each data row with its first line's number, padded to the width of the header."""
     key_index, width, delimiter = names.index(schema.key), len(names), reader.dialect.delimiter
     data_key, end_line_number = None, header_line_number
+    short_line_numbers, is_outside_fence = [], False
     try:
         for row in reader:
             line_number, end_line_number = end_line_number + 1, header_line_number + reader.line_num
@@ -161,6 +161,11 @@ def _iter_data_rows(
                 if len(row) < width or quoted_count >= max(width - 1, 1) * line_break_count:
                     reason = f'a quote (") is not closed until line {end_line_number}; remove it'
                     raise InputError(f"line {line_number}: {reason}", path=path)
+            # The header was inside any Markdown code fence, so the first one here closes it.
+            is_fence = len(row) == 1 and row[0].startswith("```")
+            is_outside_fence ^= is_fence
+            if is_fence or is_outside_fence:
+                continue
             # A full-width row with the previous data row's key needs no further check.
             if len(row) != width or row[key_index] != data_key:
                 cell_count, row = len(row), row + [""] * (width - len(row))
@@ -172,17 +177,22 @@ def _iter_data_rows(
                         f"quote a name or number that contains {delimiter!r}",
                         path=path,
                     )
+                if cell_count < width:
+                    short_line_numbers.append(end_line_number)
                 data_key = row[key_index] or None
             yield line_number, row
     except csv.Error as error:
         reason = f'a quote (") must be closed at the end of its cell ({error})'
         raise InputError(f"line {end_line_number + 1}: {reason}", path=path) from None
+    if short_line_numbers == [end_line_number]:
+        message = "%s: line %d has fewer cells than the header; the file may be truncated"
+        _logger.warning(message, path, end_line_number)
 
 
 def _is_data_row(
     row: list[str], line_number: int, names: list[str], schema: Schema, path: Path
 ) -> bool:
-    """Return False for an empty row, markup, a repeated header or a spreadsheet's totals."""
+    """Return False for an empty row, a comment, a repeated header or a spreadsheet's totals."""
     key = row[names.index(schema.key)].strip()
     label = key or next((cell.strip() for cell in row if cell.strip()), "")
     if schema.normalize_name(key) == schema.key:
@@ -190,7 +200,7 @@ def _is_data_row(
     if _AGGREGATE_LABEL.fullmatch(label) and not (path.parent / label).is_file():
         _logger.warning("%s: line %d: skipped the %r row", path, line_number, label)
         return False
-    if _MARKUP_CELL.fullmatch(label) and not os.path.exists(path.parent / label):  # noqa: PTH110
+    if all(map(_FILLER_CELL.fullmatch, row)):
         return False
     return bool(key) or any(
         cell.strip() and name in schema for name, cell in zip(names, row, strict=False)

@@ -29,8 +29,8 @@ def read_coco(path: Path) -> Chunk:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
-        reason = f"invalid JSON ({error}); a JSON Lines table must be named .jsonl"
-        raise InputError(reason, path=path) from None
+        hint = "; a JSON Lines table must be named .jsonl" if "Extra data" in str(error) else ""
+        raise InputError(f"invalid JSON ({error}){hint}", path=path) from None
     if not isinstance(document, dict):
         reason = "got a list; a results file names no images, so add it as their annotations"
         raise InputError(f"{_EXPECTED}; {reason}", path=path)
@@ -63,7 +63,7 @@ def _convert_annotations(document: Any, path: Path) -> Chunk:
             empty_numbers.append(number)
             continue
         numbers.append(number)
-        names.append(file_names[image_id].replace("\\", "/"))
+        names.append((file_names[image_id] or "").replace("\\", "/"))
         boxes.append(box)
     if empty_numbers:
         message = "%s: skipped boxes of zero size: %d, the first in annotation %d"

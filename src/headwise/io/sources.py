@@ -15,6 +15,7 @@ from urllib.parse import urlsplit
 
 from headwise.errors import HeadwiseError, InputError, MediaError, format_cause
 from headwise.io.images import is_still_image
+from headwise.io.metadata import METADATA_SUFFIX
 from headwise.io.suffixes import (
     IMAGE_SUFFIXES,
     MEDIA_SUFFIXES,
@@ -175,7 +176,7 @@ def _expand_pattern(pattern: str, failures: list[HeadwiseError]) -> list[str]:
     paths = []
     for match in sorted(_match_pattern(pattern, failures), key=_get_natural_sort_key):
         if get_suffix(match) in TABLE_SUFFIXES and matches_tables:
-            if not match.endswith(".meta.json"):  # The metadata that accompanies a table.
+            if not match.endswith(METADATA_SUFFIX):
                 paths.append(match)
         elif _is_directory(match):
             paths += _find_media_files(match, failures)

@@ -26,11 +26,11 @@ from headwise.io.rows import (
     POSITION_COLUMNS,
     ROTATE_COLUMN,
     ZERO_COLUMNS,
+    build_reference_cells,
     build_rows,
     get_columns,
 )
-from headwise.io.suffixes import MEDIA_SUFFIXES, get_suffix
-from headwise.io.suffixes import TABLE_SUFFIXES as TABLE_SUFFIXES
+from headwise.io.suffixes import MEDIA_SUFFIXES, VIDEO_SUFFIXES, get_suffix
 from headwise.text import LEGACY_ENCODINGS
 
 POSE_SCHEMA = Schema(
@@ -126,12 +126,16 @@ def read_table(path: str | os.PathLike[str]) -> list[Frame]:
             heads=heads[start:stop],
             crops=crops[start:stop],
             unix_time_s=None if math.isnan(unix_time) else unix_time,
+            zero=None if math.isnan(zero[0]) else tuple(zero),
+            rotate=rotate,
         )
-        for source_index, index, time, unix_time, (start, stop) in zip(
+        for source_index, index, time, unix_time, zero, rotate, (start, stop) in zip(
             source_indices[first_rows].tolist(),
             np.nan_to_num(frames[first_rows]).astype(np.int64).tolist(),
             time_s[first_rows].tolist(),
             unix_times_s[first_rows].tolist(),
+            stack_columns(columns, ZERO_COLUMNS)[first_rows].tolist(),
+            np.nan_to_num(columns.get_numbers(ROTATE_COLUMN)[first_rows]).astype(int).tolist(),
             itertools.pairwise(head_bounds),
             strict=True,
         )
@@ -144,8 +148,14 @@ def read_rows(path: str | os.PathLike[str]) -> list[TableRow]:
 
 
 def convert_to_rows(columns: Columns) -> list[TableRow]:
-    """Return the rows of a validated table."""
+    """Return the rows of a validated table; raise `InputError` if one's frame is unknown."""
     sources, source_indices = index_sources(columns)
+    is_video = np.array([get_suffix(source) in VIDEO_SUFFIXES for source in sources])
+    has_only_time = np.isnan(columns.get_numbers("frame")) & (columns.get_numbers("time_s") > 0)
+    columns.check_rows(
+        has_only_time & is_video[source_indices],
+        lambda _: "frame is missing; a row selects a video's frame by its number, not by time_s",
+    )
     return [
         TableRow(
             sources[source_index],
@@ -191,20 +201,27 @@ def read_pose_columns(path: str | os.PathLike[str], *other_schemas: Schema) -> C
 
 def convert_frames(frames: Iterable[Frame]) -> Columns:
     """Return the columns of the table that `frames` would be written to."""
-    names = get_columns(positions=True)
+    names = (*get_columns(positions=True), *ZERO_COLUMNS, ROTATE_COLUMN)
 
     def iter_chunks() -> Iterator[Chunk]:
         row_count = 0
         for batch in itertools.batched(frames, _FRAMES_PER_CHUNK, strict=False):
-            rows = [row for frame in batch for row in build_rows(frame, positions=True)]
+            rows = []
+            for frame in batch:
+                reference_cells = build_reference_cells(frame.zero, frame.rotate).values()
+                rows += [[*row, *reference_cells] for row in build_rows(frame, positions=True)]
             cells = dict(zip(names, zip(*rows, strict=True), strict=True))
             yield Chunk(range(row_count + 1, row_count + len(rows) + 1), cells)
             row_count += len(rows)
 
     columns = collect_columns(SplitTable(POSE_SCHEMA, "", iter_chunks()), None, position_name="row")
-    if np.isnan(columns.get_numbers("head_z")).all():
-        for name in POSITION_COLUMNS:
-            columns.arrays.pop(name, None)
+    is_unused = {
+        POSITION_COLUMNS: np.isnan(columns.get_numbers("head_z")).all(),
+        ZERO_COLUMNS: np.isnan(columns.get_numbers("zero_yaw")).all(),
+        (ROTATE_COLUMN,): not columns.get_numbers(ROTATE_COLUMN).any(),
+    }
+    for name in (name for group in is_unused if is_unused[group] for name in group):
+        columns.arrays.pop(name, None)
     return columns
 
 

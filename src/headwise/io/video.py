@@ -74,7 +74,7 @@ class Video(VideoContainer):
     ) -> str | None:
         """Return what is wrong with the point at which the recording ended, if anything."""
         packets = decoder.packets
-        truncation = f"cut short after frame {last.frame_index}, at {last.time_s:.2f} s"
+        truncation = f"truncated after frame {last.frame_index}, at {last.time_s:.2f} s"
         # A transport stream declares no duration: FFmpeg estimates it from the last timestamps.
         declared_s = None if packets.is_transport_stream else self.duration_s
         tolerance_s = max(2.5 * self.frame_period_s, 0.15)
