@@ -38,6 +38,11 @@ def compute_file_digest(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def format_for_display(text: str) -> str:
+    """Return `text` as valid Unicode, with U+FFFD for each undecodable byte of a file name."""
+    return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def follow_symlink(path: Path) -> Path:
     """Return the target of `path` if it is a symbolic link, and otherwise `path`."""
     return path.resolve() if path.is_symlink() else path

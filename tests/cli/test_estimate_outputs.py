@@ -35,7 +35,7 @@ def user_files(tmp_path, photo, clip):
     [
         ("photo.png -o labels.csv", "labels.csv: the file exists"),
         ("photo.png -o stopped.csv", "stopped.csv.partial: an unfinished run"),
-        ("photo.png -o stopped.csv --resume", "stopped.csv.partial: its settings cannot"),
+        ("photo.png -o stopped.csv --resume", "stopped.csv.partial: the run's settings cannot"),
         ("photo.png -o labels.csv --resume", "labels.csv: the file exists"),
         ("--overlay fig-1.png photo.png", "fig-1.png: the file exists"),
         ("photo.png clip.mp4 --plot fig.png", "fig-1.png: the file exists"),

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from headwise import InputError
-from headwise.geometry import BoxTransform, apply_nms, as_boxes, compute_iou, parse_boxes
+from headwise.geometry import BoxTransform, apply_nms, compute_iou, parse_box_array, parse_boxes
 
 positions, sides = st.floats(-500, 500), st.floats(0.01, 3000)
 boxes = st.tuples(positions, positions, sides, sides)
@@ -68,18 +68,18 @@ def test_invalid_boxes_are_rejected(values, box_format, message):
 
 
 def test_iou_of_overlapping_and_disjoint_boxes():
-    iou = compute_iou(as_boxes([0, 0, 2, 2]), as_boxes([[1, 0, 2, 2], [5, 5, 1, 1]]))
+    iou = compute_iou(parse_box_array([0, 0, 2, 2]), parse_box_array([[1, 0, 2, 2], [5, 5, 1, 1]]))
     np.testing.assert_allclose(iou, [[1 / 3, 0]])
 
 
 def test_nms_suppresses_box_inside_higher_scoring_one():
-    xywh = as_boxes([[10, 10, 5, 5], [0, 0, 50, 50], [60, 0, 50, 50]])
+    xywh = parse_box_array([[10, 10, 5, 5], [0, 0, 50, 50], [60, 0, 50, 50]])
     assert apply_nms(xywh, np.array([0.5, 0.9, 0.7])).tolist() == [1, 2]
 
 
 @given(boxes)
 def test_box_transform_is_recovered_and_inverted(box):
-    transform, xywh = BoxTransform(0.1, -0.2, 0.7, 1.3), as_boxes(box)
+    transform, xywh = BoxTransform(0.1, -0.2, 0.7, 1.3), parse_box_array(box)
     transformed = transform.apply(xywh)
     np.testing.assert_allclose(BoxTransform.fit(xywh, transformed), transform, atol=1e-6)
     np.testing.assert_allclose(transform.inverse().apply(transformed), xywh, atol=1e-6)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import ExifTags, Image
 
 from headwise import InputError
-from headwise.geometry import CropSpec, as_boxes, crop_faces, parse_image
+from headwise.geometry import CropSpec, crop_faces, parse_box_array, parse_image
 
 positions, sides = st.floats(-500, 500), st.floats(0.01, 3000)
 
@@ -27,18 +27,20 @@ STORED_LAYOUTS = {
 @pytest.mark.parametrize("side", [12.5, 40, 150])
 def test_crop_samples_the_expected_positions(side):
     ramp = np.tile(np.arange(256, dtype=np.uint8), (256, 1))
-    (crop,) = crop_faces(ramp, as_boxes([50.3, 40, side, side]), CropSpec(16, 1))
+    (crop,) = crop_faces(ramp, parse_box_array([50.3, 40, side, side]), CropSpec(16, 1))
     np.testing.assert_allclose(crop[8], 50.3 + (np.arange(16) + 0.5) * side / 16 - 0.5, atol=1.5)
 
 
 def test_crop_does_not_alias():
     stripes = np.tile(np.uint8([0, 255]), (1000, 500))
-    assert np.ptp(crop_faces(stripes, as_boxes([100, 100, 777, 777]), CropSpec(32, 1))) < 5
+    assert np.ptp(crop_faces(stripes, parse_box_array([100, 100, 777, 777]), CropSpec(32, 1))) < 5
 
 
 @given(st.tuples(positions, positions, sides, sides), st.integers(1, 40), st.integers(1, 40))
 def test_any_box_in_uniform_image_gives_uniform_crop(box, height, width):
-    crops = crop_faces(np.full((height, width, 3), 77, np.uint8), as_boxes(box), CropSpec(8, 1.1))
+    crops = crop_faces(
+        np.full((height, width, 3), 77, np.uint8), parse_box_array(box), CropSpec(8, 1.1)
+    )
     np.testing.assert_array_equal(crops, np.full((1, 8, 8), 77))
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
+import headwise
 from headwise.cli.messages import print_message, show_progress_bar
 from headwise.cli.options import (
     Camera,
@@ -99,6 +100,10 @@ def estimate(
     summary: Annotated[
         Path | None, Option(help="A table of how long each person faced each direction.")
     ] = None,
+    events: Annotated[
+        Path | None,
+        Option(help="A table of nods, shakes and turning away, written as they happen."),
+    ] = None,
     opentrack: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Send one person's pose to opentrack.")
     ] = None,
@@ -125,13 +130,17 @@ def estimate(
         crops=crops,
         plot=plot,
         summary=summary,
+        events=events,
         opentrack=opentrack,
         overwrite=overwrite,
         resume=resume,
     )
     # A request to terminate closes the files as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    run = Run(sources, config, outputs, ExecutorConfig(jobs, cluster))
+    event_detector = None if events is None else headwise.EventDetector()
+    run = Run(
+        sources, config, outputs, ExecutorConfig(jobs, cluster), event_detector=event_detector
+    )
     is_table_on_terminal = outputs.table_path is None and sys.stdout.isatty()
     try:
         _consume_frames(run, start, sys.stderr.isatty() and not is_table_on_terminal)
@@ -168,7 +177,8 @@ def _print_result(run: Run, outputs: OutputConfig) -> None:
     message = f"{state}. The results so far are in {names}."
     if outputs.table_path is not None and outputs.table_path not in written_paths:
         flags = "--resume --overwrite" if outputs.overwrite else "--resume"
-        exception = ", without --plot or --summary" if outputs.plot or outputs.summary else ""
+        options = " or ".join(outputs.whole_run_options)
+        exception = options and f", without {options}"
         action = "To retry the failures" if run.is_finished else "To continue"
         message += f" {action}, repeat the command with {flags}{exception}."
     print_message(message)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from headwise.export.colours import get_track_colour
 from headwise.export.summary import MAX_STRIDE_RATIO
+from headwise.files import format_for_display
 from headwise.geometry import ANGLE_NAMES, Frame, wrap_degrees
 from headwise.geometry.heads import NO_TRACK
 
@@ -116,7 +117,7 @@ def limit_angle_axis(axes: Axes) -> None:
 def _create_figure(source: str | None, rows: NDArray[Any], frame_indices: array[int]) -> Figure:
     figure = Figure(figsize=(10, 6.5), layout="constrained")
     title = "photos" if source is None else Path(source).name
-    figure.suptitle(title.encode(errors="replace").decode(), parse_math=False)
+    figure.suptitle(format_for_display(title), parse_math=False)
     panels = figure.subplots(3, sharex=True)
     strides = np.diff(frame_indices, append=frame_indices[-1])
     precedes_gap = strides > MAX_STRIDE_RATIO * max(np.median(strides), 1)

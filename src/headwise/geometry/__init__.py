@@ -1,6 +1,6 @@
 """Rotations, boxes, crops, the camera and the `Heads` record."""
 
-from headwise.geometry.box_formats import as_boxes, parse_boxes
+from headwise.geometry.box_formats import parse_box_array, parse_boxes
 from headwise.geometry.boxes import (
     BoxTransform,
     apply_nms,
@@ -44,13 +44,13 @@ __all__ = [
     "angles_to_quaternions",
     "angles_to_rotation",
     "apply_nms",
-    "as_boxes",
     "compute_box_centres",
     "compute_iou",
     "create_boxes",
     "crop_faces",
     "geodesic_degrees",
     "mirror_angles",
+    "parse_box_array",
     "parse_boxes",
     "parse_image",
     "to_grey",

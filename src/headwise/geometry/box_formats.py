@@ -47,7 +47,7 @@ def parse_boxes(
     if hasattr(boxes, "xyxy"):
         scores = getattr(boxes, "confidence", getattr(boxes, "conf", None))
         boxes, box_format = boxes.xyxy, "xyxy"
-    xywh = as_boxes(boxes, box_format, allow_empty=drop_empty)
+    xywh = parse_box_array(boxes, box_format, allow_empty=drop_empty)
     if scores is None:
         score = np.empty(len(xywh))
         score.fill(np.nan)
@@ -59,7 +59,7 @@ def parse_boxes(
     return detections.take(xywh[:, 2:].min(axis=1) > 0) if drop_empty else detections
 
 
-def as_boxes(
+def parse_box_array(
     boxes: Any, box_format: str = "xywh", *, allow_empty: bool = False
 ) -> NDArray[np.float64]:
     """Validate an array of boxes and copy it to rows of x, y, w, h; see `parse_boxes`."""

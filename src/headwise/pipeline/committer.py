@@ -74,7 +74,7 @@ class FileCommitter:
             path = paths.pop()
             self._added_paths.add(path.absolute())
             if (group := get_group(path)) is not None:
-                with self._collect_errors():
+                with self.collect_errors():
                     record_group_member(path, group, get_partial_path(path))
             if path in earlier_paths:
                 self.deferred_paths[path] = None
@@ -102,19 +102,20 @@ class FileCommitter:
             )
 
         for directory, names in groups_by_directory.items():
-            with self._collect_errors():
+            with self.collect_errors():
                 remove_stale_outputs(directory, names, is_current, inputs)
 
     def _commit(self, path: Path) -> None:
         self.deferred_paths.pop(path, None)
-        with self._collect_errors():
+        with self.collect_errors():
             if self._is_in_sources(path):
                 with translate_write_errors(path):
                     record_generated_file(path, get_partial_path(path).stat().st_size)
             commit_partial_file(path)
 
     @contextmanager
-    def _collect_errors(self) -> Iterator[None]:
+    def collect_errors(self) -> Iterator[None]:
+        """Add a `MediaError` in the block to the run's failures, instead of raising it."""
         try:
             yield
         except MediaError as error:

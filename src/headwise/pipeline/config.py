@@ -15,7 +15,6 @@ from headwise.estimator import Estimator
 from headwise.geometry.calibration import Calibration
 from headwise.geometry.calibration_files import read_calibration
 from headwise.geometry.region import Region, parse_region
-from headwise.io.frames import ROTATIONS as ROTATIONS
 from headwise.io.frames import FrameRange, check_rotation
 from headwise.io.sources import Source
 from headwise.models import BUNDLED, ModelChoice
@@ -164,6 +163,8 @@ class OutputConfig:
         A directory for an image of each head.
     plot, summary : path-like, optional
         A figure of the angles over time, and a table of the time spent facing each direction.
+    events : path-like, optional
+        A table of the events that the run's `event_detector` finds.
     opentrack : str, optional
         The ``host:port`` that receives one person's pose.
     overwrite : bool
@@ -180,12 +181,13 @@ class OutputConfig:
     crops: PathArgument | None = None
     plot: PathArgument | None = None
     summary: PathArgument | None = None
+    events: PathArgument | None = None
     opentrack: str | None = None
     overwrite: bool = False
     resume: bool = False
 
     def __post_init__(self) -> None:
-        for field in ("table", "overlay", "crops", "plot", "summary"):
+        for field in ("table", "overlay", "crops", "plot", "summary", "events"):
             value = getattr(self, field)
             if not isinstance(value, str | os.PathLike | None):
                 raise UsageError(f"{field} must be a path, got {value!r}")
@@ -196,8 +198,14 @@ class OutputConfig:
             raise UsageError("--anonymize applies to the overlay: pass --overlay")
         if self.resume and self.table_path is None:
             raise UsageError("--resume needs the table's file: pass -o")
-        if self.resume and (self.plot or self.summary):
-            raise UsageError("--plot and --summary need a whole run; omit them with --resume")
+        if self.resume and self.whole_run_options:
+            options = " and ".join(self.whole_run_options)
+            raise UsageError(f"omit {options} with --resume: those outputs need a whole run")
+
+    @property
+    def whole_run_options(self) -> list[str]:
+        """The requested outputs that cannot be resumed, as command options."""
+        return [f"--{name}" for name in ("plot", "summary", "events") if getattr(self, name)]
 
     @property
     def table_path(self) -> Path | None:

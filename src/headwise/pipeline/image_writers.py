@@ -41,7 +41,7 @@ class OverlayWriter:
             else:
                 _stage_image(get_page_path(self._path, frame_index), image, self._report)
         except MediaError as error:
-            self._fail(error)
+            self._abandon_overlay(error)
 
     def close(self) -> None:
         """Finish the video, which is playable even if its source ended early."""
@@ -51,7 +51,7 @@ class OverlayWriter:
             with translate_write_errors(self._path):
                 self._video.close()
         except MediaError as error:
-            self._fail(error)
+            self._abandon_overlay(error)
         else:
             self._report.staged_paths.append(self._path)
 
@@ -65,7 +65,7 @@ class OverlayWriter:
         with translate_write_errors(self._path):
             self._video.write(image, time_s)
 
-    def _fail(self, error: MediaError) -> None:
+    def _abandon_overlay(self, error: MediaError) -> None:
         self.has_failed = True
         if self._video is not None:
             with suppress(OSError):

@@ -99,7 +99,9 @@ def _get_single_result(
     try:
         return pool.get_result(future)[0]
     except WorkerDiedError:
-        error = MediaError("its worker died, perhaps out of memory", path=task.source.name)
+        error = MediaError(
+            "the worker died on this file, possibly out of memory", path=task.source.name
+        )
         return _PackedResult([], [0], _NO_HEADS, TaskReport(errors=[error]))
 
 

@@ -86,7 +86,7 @@ class PartialTable:
         has_partial_file = self.partial_path.exists()
         if not self._journal_path.exists():
             if has_partial_file:
-                reason = f"its settings cannot be checked without {self._journal_path.name}"
+                reason = f"the run's settings cannot be checked without {self._journal_path.name}"
                 raise UsageError(f"{reason}; {_START_AGAIN}", path=self.partial_path)
             return
         journal = read_journal(self._journal_path)

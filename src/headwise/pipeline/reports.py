@@ -13,6 +13,7 @@ from headwise.io.sources import Source, SourceKind
 from headwise.outputs import Output
 from headwise.pipeline.config import OutputConfig
 
+CSV_SUFFIXES = (".csv", ".txt")
 # Every detector searches an image of this size at full resolution.
 _SMALL_IMAGE_SHAPE = (240, 320)
 
@@ -47,7 +48,7 @@ class Reports:
             if sources and all(source.kind is SourceKind.IMAGE for source in sources):
                 raise UsageError("--summary measures time, so it needs a video")
             self._summary, self._summary_path = Summary(), Path(outputs.summary)
-            self.outputs.append(Output(self._summary_path, (".csv", ".txt")))
+            self.outputs.append(Output(self._summary_path, CSV_SUFFIXES))
         if outputs.plot is not None:
             from headwise.export import plot  # Matplotlib is slow to import.
 

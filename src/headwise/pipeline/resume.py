@@ -78,7 +78,7 @@ def select_pending_tasks(
     UsageError
         If the settings differ, or a finished source has changed or is no longer in the run.
     """
-    file = table.file
+    file = table.partial_table
     assert file is not None
     file.load()
     task_indices = {key: segment.task_index for key, segment in zip(keys, segments, strict=True)}
@@ -114,8 +114,8 @@ def select_pending_tasks(
 
 def _create_source_error(record: SegmentRecord, problem: str, path: Path) -> UsageError:
     return UsageError(
-        f"it has rows of {record.source}, which {problem}; resume with the same sources, or pass "
-        "--overwrite without --resume to start again",
+        f"the table has rows of {record.source}, which {problem}; resume with the same sources, "
+        "or pass --overwrite without --resume to start again",
         path=path,
     )
 

@@ -11,6 +11,7 @@ from headwise.estimator import Estimator
 from headwise.geometry import Frame
 from headwise.io.reading import read_duration_s
 from headwise.pipeline.config import ExecutorConfig, OutputConfig, PipelineConfig
+from headwise.pipeline.events import LiveDetector
 from headwise.pipeline.plan import create_plan
 from headwise.pipeline.processor import SourceProcessor
 from headwise.pipeline.reports import SearchSizeNotice
@@ -38,6 +39,8 @@ class Run:
     executor : ExecutorConfig
     estimator : Estimator, optional
         What ``config.create_estimator()`` returned, to avoid loading it again.
+    event_detector : EventDetector, optional
+        Required for ``outputs.events``.
     on_notice : callable, optional
         Receives the run's notice about small faces. By default it is logged as a warning.
 
@@ -72,6 +75,7 @@ class Run:
         executor: ExecutorConfig = ExecutorConfig(),  # noqa: B008
         *,
         estimator: Estimator | None = None,
+        event_detector: LiveDetector | None = None,
         on_notice: Callable[[str], object] = _logger.warning,
     ) -> None:
         arguments = parse_source_arguments(source)
@@ -92,7 +96,9 @@ class Run:
         self.image_shape: tuple[int, ...] | None = None
         self.is_finished = False
         has_positions = self._estimator.camera.gives_position
-        self.writer = RunWriter(arguments, self._plan, config, outputs, has_positions, self.errors)
+        self.writer = RunWriter(
+            arguments, self._plan, config, outputs, has_positions, event_detector, self.errors
+        )
         self.task_count = len(self.writer.pending_tasks)
 
     def get_duration_s(self) -> float | None:
@@ -114,11 +120,11 @@ class Run:
                 with closing(self._start_tasks()) as results:
                     for segment_index in range(len(self._plan.segments)):
                         yield from self._process_segment(segment_index, results)
-                self._finish()
+                self._commit_outputs()
             except KeyboardInterrupt, GeneratorExit:
                 # A camera or stream has no other end.
                 if self._is_recording:
-                    self._finish()
+                    self._commit_outputs()
                 raise
             except HeadwiseError as error:
                 # The table cannot be written, or the workers are gone.
@@ -209,7 +215,7 @@ class Run:
             self._counted_frames.add((task_index, frame.index))
         self.frame_count += 1
 
-    def _finish(self) -> None:
+    def _commit_outputs(self) -> None:
         self._is_recording = False
         self.writer.commit(has_frames=self.frame_count > 0)
         self.is_finished = True

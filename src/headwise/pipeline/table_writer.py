@@ -30,7 +30,7 @@ class TableWriter:
 
     Attributes
     ----------
-    file : PartialTable or None
+    partial_table : PartialTable or None
         None for standard output.
     paths : SourceFormatter
         Converts paths to cells.
@@ -49,10 +49,12 @@ class TableWriter:
         self._format = _create_row_format(config, outputs, sources, has_positions)
         self.paths = paths
         self._pending_header = self._format.header
-        self.file = None
+        self.partial_table = None
         if outputs.table_path is not None:
             settings = settings | {"columns": self._format.header}
-            self.file = PartialTable(outputs.table_path, _encode(self._format.header), settings)
+            self.partial_table = PartialTable(
+                outputs.table_path, _encode(self._format.header), settings
+            )
 
     def write(self, frame: Frame, source_cell: str) -> None:
         """Write a frame's rows and flush them.
@@ -70,8 +72,8 @@ class TableWriter:
             text = self._format.format_frame(frame, {**extra, **reference_cells})
         else:
             text = self._format.format_frame(frame)
-        if self.file is not None:
-            self.file.write(_encode(text), is_live=frame.unix_time_s is not None)
+        if self.partial_table is not None:
+            self.partial_table.write(_encode(text), is_live=frame.unix_time_s is not None)
             return
         with translate_write_errors("standard output"):
             sys.stdout.buffer.write(_encode(self._pending_header + text))

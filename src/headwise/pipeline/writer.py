@@ -16,11 +16,12 @@ from headwise.outputs import Output, check_absent
 from headwise.pipeline import resume
 from headwise.pipeline.committer import FileCommitter
 from headwise.pipeline.config import OutputConfig, PipelineConfig
+from headwise.pipeline.events import EventWriter, LiveDetector
 from headwise.pipeline.image_paths import get_output_group, list_output_groups
 from headwise.pipeline.metadata import create_metadata, write_metadata
 from headwise.pipeline.partial_table import PartialTable
 from headwise.pipeline.plan import Plan, claim_run_outputs, list_image_paths
-from headwise.pipeline.reports import Reports
+from headwise.pipeline.reports import CSV_SUFFIXES, Reports
 from headwise.pipeline.table_writer import TableWriter
 
 
@@ -32,7 +33,7 @@ class RunWriter:
     pending_tasks : dict
         The tasks to process, by index: all of them unless the run is resumed.
     written_paths : list of Path
-        The table, summary and plots that were committed.
+        The table, summary, plots and events that were committed.
     kept_paths : list of Path
         The partial files that were left: the table's first, then replacements of earlier files.
 
@@ -49,6 +50,7 @@ class RunWriter:
         config: PipelineConfig,
         outputs: OutputConfig,
         has_positions: bool,
+        event_detector: LiveDetector | None,
         errors: list[HeadwiseError],
     ) -> None:
         self._plan, self._outputs, self._errors = plan, outputs, errors
@@ -72,14 +74,24 @@ class RunWriter:
                 self._metadata = create_metadata(config, outputs)
                 settings = resume.describe_settings(arguments, self._metadata, outputs, paths)
             self._table = TableWriter(config, outputs, sources, has_positions, paths, settings)
-            self._file = self._table.file
+            self._file = self._table.partial_table
         self._segment_keys = resume.get_segment_keys(self._source_cells, plan.segments)
         self._committer = FileCommitter(self._file, arguments, errors)
+        self._events: EventWriter | None = None
+        if outputs.events is not None:
+            assert event_detector is not None
+            self._events = EventWriter(
+                Path(outputs.events), event_detector, sources, self._committer
+            )
         with ExitStack() as stack:
             self._opentrack = OpentrackSender(outputs.opentrack) if outputs.opentrack else None
             if self._opentrack is not None:
                 stack.callback(self._opentrack.close)
-            files = [Output(outputs.table_path), *self._reports.outputs]
+            files = [
+                Output(outputs.table_path),
+                Output(outputs.events, CSV_SUFFIXES),
+                *self._reports.outputs,
+            ]
             stack.enter_context(claim_run_outputs(plan, outputs, files))
             if outputs.resume:
                 self._load_earlier_run()
@@ -107,9 +119,10 @@ class RunWriter:
                 self._opentrack = None
         if self._table is not None:
             self._table.write(frame, self._source_cells[task_index])
-        self._reports.add(
-            frame, self._plan.tasks[task_index].source, self._source_cells[task_index]
-        )
+        source = self._plan.tasks[task_index].source
+        if self._events is not None:
+            self._events.add(frame, source)
+        self._reports.add(frame, source, self._source_cells[task_index])
 
     def add_images(self, staged_paths: list[Path], task_index: int) -> None:
         """Take over the overlays and crops whose partial files are complete."""
@@ -119,6 +132,8 @@ class RunWriter:
         """Record the segment in the journal. A resumed run repeats one that `has_failed`."""
         if self._file is not None:
             self._file.end_segment(has_failed)
+        if self._events is not None:
+            self._events.end_source()
 
     def commit(self, has_frames: bool) -> None:
         """Finish the outputs of a run that reached its end. After a failure, replace nothing."""
@@ -128,6 +143,8 @@ class RunWriter:
             positions = {key: index for index, key in enumerate(self._segment_keys)}
             file.sort_segments(lambda record: positions[record.source, record.occurrence])
         report_paths = self._write_reports() if has_frames else []
+        if self._events is not None and self._events.is_started:
+            report_paths.append(self._events.path)
         if not self._errors:
             if self._outputs.overwrite:
                 self._committer.commit_deferred()
