@@ -20,7 +20,7 @@ from benchmarks.timing import measure_median_seconds
 from headwise import Estimator
 from headwise.geometry.crops import Image
 from headwise.io.frames import FrameRange
-from headwise.io.images import read_image, write_image
+from headwise.io.images import read_image
 from headwise.io.video import Video
 from tests.synthetic_images import write_clip
 from tests.web import harness
@@ -125,7 +125,7 @@ def main() -> None:
         measure_socket(server.port, images)
         large_path = Path(directory, "large.jpg")
         portrait = read_image(harness.PORTRAIT_PATH, colour=True)
-        write_image(large_path, cv2.resize(portrait, LARGE_IMAGE_SIZE))
+        Pillow.fromarray(cv2.resize(portrait, LARGE_IMAGE_SIZE)).save(large_path, quality=92)
         for path in options.photos or [harness.PORTRAIT_PATH, large_path]:
             measure_http_call(server.port, estimator, path)
 

@@ -19,7 +19,7 @@ from matplotlib.cbook import get_sample_data
 from playwright.sync_api import sync_playwright
 from websockets.sync.client import connect
 
-from headwise.geometry import to_grey
+from headwise.geometry import BoxTransform, Poses, to_grey
 from headwise.io.images import read_image
 from headwise.pipeline import PipelineConfig
 from headwise.web import LocalServer, create_app
@@ -28,6 +28,17 @@ from headwise.web.camera_endpoint import FRAME_HEADER
 PORTRAIT_PATH = Path(get_sample_data("grace_hopper.jpg", asfileobj=False))
 WIDTH, HEIGHT = 640, 480
 TIMEOUT_S = 60
+
+
+class ScriptedModel:
+    """Gives every head the pose in `angles`."""
+
+    box_style = BoxTransform()
+    angles = 0, 0, 0
+
+    def predict(self, image, xywh):
+        angles = np.full((len(xywh), 3), self.angles, float)
+        return Poses(angles, np.full(len(xywh), 6.0), np.full(len(xywh), 0.2))
 
 
 def render_scene(roll=0.0, x_offset=0.0):
@@ -46,9 +57,9 @@ def render_oscillation(frame_count, amplitude=15.0):
 
 
 @contextmanager
-def run_server(limits=None, **settings):
+def run_server(limits=None, port=0, anonymize=False, **settings):
     """Yield a running server. `settings` are the fields of `PipelineConfig`."""
-    server = LocalServer(create_app(PipelineConfig(**settings), limits), port=0)
+    server = LocalServer(create_app(PipelineConfig(**settings), limits, anonymize=anonymize), port)
     thread = threading.Thread(target=server.run)
     thread.start()
     try:

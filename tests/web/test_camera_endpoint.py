@@ -7,6 +7,7 @@ import pytest
 from web.harness import (
     HEIGHT,
     WIDTH,
+    ScriptedModel,
     encode_frame,
     open_socket,
     receive_json,
@@ -20,7 +21,7 @@ from headwise.web import Limits
 from headwise.web.camera_endpoint import FRAME_HEADER
 
 SCENE = render_scene(roll=20)
-INITIAL_STATE = {"model": "default", "zero": None, "needs_color": False}
+INITIAL_STATE = {"model": "default", "zero": None, "region": None, "needs_color": False}
 
 
 @contextmanager
@@ -87,11 +88,37 @@ def test_failed_command_leaves_state_unchanged(server, model_path):
         for command, reason in [
             ({"zero": True}, "no head is in view"),
             ({"model": model_path}, "no such model"),
-            (["zero"], "either model or zero"),
+            (["zero"], "must set model"),
+            ({"region": "1,2,3"}, "region must be"),
         ]:
             response = send_message(socket, command)
             assert reason in response.pop("notice")
             assert response == INITIAL_STATE
+
+
+@pytest.mark.parametrize(("gesture", "axis"), [("shake", [1, 0, 0]), ("nod", [0, 1, 0])])
+def test_gesture_is_sent_once_within_a_second_of_its_end(gesture, axis):
+    model, rng, events = ScriptedModel(), np.random.default_rng(0), []
+    with (
+        run_server(model=model, detector=lambda _: [[250, 130, 140, 170]]) as server,
+        open_session(server) as socket,
+    ):
+        for time_s in np.arange(0, 6, 1 / 15):
+            degrees = 10 * np.sin(4 * np.pi * time_s) * (3 <= time_s < 4.5)
+            model.angles = degrees * np.array(axis) + rng.normal(0, 0.2, 3)
+            response = send_message(socket, encode_frame(SCENE, time_s))
+            events += [(time_s, item["label"], item["event"]) for item in response["gestures"]]
+    assert events == [(pytest.approx(5, abs=0.5), "#0", gesture)]
+
+
+def test_region_excludes_heads_and_survives_model_change(server):
+    with open_socket(server.port, "/live", region="0,0,150,480") as socket:
+        assert receive_json(socket)["region"] == [0, 0, 150, 480]
+        assert send_message(socket, {"model": "default"})["region"] == [0, 0, 150, 480]
+        assert send_message(socket, encode_frame(SCENE, 0))["heads"] == []
+        assert "outside the 640x480" in send_message(socket, {"region": "700,0,50,50"})["notice"]
+        assert send_message(socket, {"region": ""}) == INITIAL_STATE
+        track_head(socket, SCENE, 0.1)
 
 
 def test_colour_detector_receives_rgb():

@@ -35,10 +35,15 @@ def test_signal_stops_server_and_deletes_upload(temp_directory, model_path, sign
 
 
 def test_estimation_options_reach_the_app(command, monkeypatch):
-    configs = []
-    monkeypatch.setattr(web, "create_app", lambda config: sys.exit(configs.append(config)))
-    command("serve", "--min-score", 0.8, "--min-face", 40, "--camera", "camera.yaml")
-    (config,) = configs
+    configs, sharing_options = [], ["--anonymize", "--region", "0,10,20,30"]
+    monkeypatch.setattr(
+        web, "create_app", lambda config, anonymize: sys.exit(configs.append((config, anonymize)))
+    )
+    command(
+        "serve", "--min-score", 0.8, "--min-face", 40, "--camera", "camera.yaml", *sharing_options
+    )
+    ((config, anonymize),) = configs
+    assert (config.region, anonymize) == ((0, 10, 20, 30), True)
     assert (config.min_score, config.min_face, str(config.camera)) == (0.8, 40, "camera.yaml")
 
 

@@ -32,9 +32,9 @@ class JobResult(NamedTuple):
         return list(csv.DictReader(io.StringIO(self.attachments["table"].decode(), newline="")))
 
 
-def upload_file(server, name, content):
+def upload_file(server, name, content, **query):
     attachments = {}
-    with open_socket(server.port, "/file", name=name, size=len(content)) as socket:
+    with open_socket(server.port, "/file", name=name, size=len(content), **query) as socket:
         message = receive_json(socket)
         for offset in range(0, len(content), 20_000):
             socket.send(content[offset : offset + 20_000])
@@ -53,6 +53,18 @@ def count_frames(video_content):
 
 def create_limits(**fields):
     return Limits(files=Limits().files._replace(**fields))
+
+
+@pytest.mark.parametrize("is_enforced", [False, True])
+def test_anonymized_results_show_no_face(video_path, estimator, is_enforced):
+    query = {"anonymize": "false" if is_enforced else "true"}
+    with run_server(anonymize=is_enforced) as server:
+        result = upload_file(server, "a.mkv", video_path.read_bytes(), **query)
+    assert result.summary["head_count"] == 24
+    assert b"data:image/jpeg" not in result.attachments["report"]
+    with av.open(io.BytesIO(result.attachments["overlay"])) as container:
+        frame = next(container.decode(video=0)).to_ndarray(format="rgb24")
+    assert not len(estimator.estimate(frame))
 
 
 def test_video_gives_table_overlay_and_report(server, video_path, temp_directory, command):

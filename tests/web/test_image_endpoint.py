@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from web.harness import PORTRAIT_PATH, TIMEOUT_S, render_scene, run_server, send_request
 
+from headwise.geometry.region import Region
 from headwise.io.images import read_image
 from headwise.models import BUNDLED
 from headwise.web import Limits
@@ -103,6 +104,22 @@ def test_huge_image_is_rejected_before_decoding(server):
     response = post_image(server, bytes(png))
     assert response.status == 413
     assert "15900x15900 is over the limit of 110 megapixels" in response.json()["error"]
+
+
+def test_image_whose_format_needs_too_much_memory_is_rejected():
+    pixels = np.zeros((1000, 1000, 3), np.uint8)
+    with run_server(create_limits(max_decoding_bytes=9_000_000)) as server:
+        assert post_image(server, encode_png(pixels)).status == 200
+        response = post_image(server, cv2.imencode(".webp", pixels)[1].tobytes())
+    assert response.status == 413
+    assert "over the limit of 9 MB" in response.json()["error"]
+
+
+def test_request_can_replace_servers_region():
+    with run_server(region=Region(0, 0, 100, 600)) as server:
+        responses = [post_image(server, JPEG, query) for query in ("", "?region=", "?region=1,2")]
+    assert [len(response.json()["heads"]) for response in responses[:2]] == [0, 1]
+    assert responses[2].status == 400
 
 
 def test_model_is_chosen_by_name_and_never_by_path(model_path):

@@ -2,24 +2,28 @@
 
 import base64
 import csv
+import io
 import re
 import threading
 from contextlib import contextmanager
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 from synthetic_images import write_clip
 from web.harness import (
     PORTRAIT_PATH,
     TIMEOUT_S,
     WIDTH,
+    ScriptedModel,
     find_chromium,
     launch_chromium,
     render_scene,
     run_server,
 )
 
+import headwise
 from headwise.export.colours import get_track_colour
 from headwise.io.images import read_image
 
@@ -123,7 +127,8 @@ def open_page(browser, server, camera=True, script="", viewport=LAPTOP, fake_clo
         page.goto(server.url)
         expect(page.locator("#model option").first).to_be_attached()
         yield page
-    assert not errors
+    # The page polls a server that has stopped.
+    assert [error for error in errors if "ERR_CONNECTION_REFUSED" not in str(error)] == []
     assert all(url.startswith((server.url, "blob:", "data:")) for url in urls)
 
 
@@ -206,7 +211,7 @@ def test_keyboard_controls_and_model_change_clears_zero(browser, model_path):
         expect(get_cell(page, "yaw")).to_have_text("+142°")
         expect(page.locator("#camera-model")).to_have_text("Model: custom.headwise")
         assert "−180°" in page.evaluate("canvasTexts.plot")  # noqa: RUF001
-        for key in ["Tab"] * 5 + ["Enter"]:
+        for key in ["Tab"] * 7 + ["Enter"]:
             page.keyboard.press(key)
         expect(get_cell(page, "roll")).to_have_text(NEAR_ZERO)
         expect(page.locator("#zero-note")).to_contain_text("measured from yaw +142°")
@@ -245,20 +250,109 @@ def test_stalled_server_shows_not_live_within_2_s_and_gets_no_more_frames(browse
         expect(page.locator("#camera-state")).to_be_empty()
 
 
-def test_disconnection_is_reported_until_either_panel_reconnects(browser):
-    with run_server() as server, open_page(browser, server, script=RECORD_SOCKETS) as page:
-        message = page.get_by_text("The server does not answer")
-        wait_for_new_result(page)
-        page.evaluate("sockets[0].close()")
-        expect(message).to_be_in_viewport()
-        expect(page.locator("#heads tr")).to_have_count(0)
-        drop_file(page, "a.jpg", PORTRAIT_PATH.read_bytes())
-        expect(page.locator("#file-state")).to_contain_text("1 head")
-        expect(message).to_have_count(0)
-        page.get_by_role("button", name="Start camera").click()
+def test_disconnection_is_reported_until_server_restarts(browser):
+    with run_server() as server, open_page(browser, server) as page:
+        message = page.locator("#connection-message")
         wait_for_new_result(page)
         server.stop()
+        expect(message).to_have_text("The server does not answer. Start headwise serve again.")
         expect(message).to_be_in_viewport()
+        expect(page.locator("#heads tr")).to_have_count(0)
+        with run_server(port=server.port, anonymize=True):
+            expect(message).to_be_empty()
+            expect(page.get_by_label("Anonymize")).to_be_checked()
+            expect(page.get_by_label("Anonymize")).to_be_disabled()
+            page.get_by_role("button", name="Start camera").click()
+            wait_for_new_result(page)
+
+
+def test_server_that_stalls_during_model_change_shows_not_live(browser):
+    detector = ScriptedDetector()
+    with (
+        run_server(detector=detector) as server,
+        open_page(browser, server, fake_clock=True) as page,
+    ):
+        wait_for_new_result(page)
+        detector.resume_event.clear()
+        try:
+            assert detector.blocked_event.wait(TIMEOUT_S)
+            page.get_by_label("Model").select_option("accurate")
+            page.clock.run_for(2000)
+            state = page.locator("#camera-state").inner_text()
+            assert state == "Not live: waiting for the server to load accurate…"
+        finally:
+            detector.resume_event.set()
+        expect(page.locator("#camera-model")).to_have_text("Model: accurate")
+
+
+def test_failed_zero_is_reported_until_head_appears(browser):
+    detector = ScriptedDetector(0)
+    with run_server(detector=detector) as server, open_page(browser, server) as page:
+        page.get_by_role("button", name="Take this pose as zero").click()
+        expect(page.locator("#camera-message")).to_contain_text("no head is in view")
+        drop_file(page, "a.jpg", PORTRAIT_PATH.read_bytes())
+        expect(page.locator("#file-state")).to_contain_text("no heads")
+        expect(page.locator("#rows-note")).to_be_empty()
+        detector.boxes = ScriptedDetector().boxes
+        expect(page.locator("#camera-message")).to_be_empty()
+
+
+def test_turning_away_is_shown_while_it_continues(browser):
+    model = ScriptedModel()
+    with (
+        run_server(model=model, detector=ScriptedDetector()) as server,
+        open_page(browser, server) as page,
+    ):
+        wait_for_new_result(page)
+        page.get_by_role("button", name="Take this pose as zero").click()
+        expect(page.locator("#clear-zero")).to_be_enabled()
+        model.angles = 60, 0, 0
+        expect(page.locator("#events li")).to_have_text(["#0 turned away"])
+        model.angles = 0, 0, 0
+        expect(page.locator("#events li")).to_have_count(0)
+
+
+def drag_across(page, selector, start, end):
+    """Drag between two points that are given as fractions of the element's size."""
+    page.locator(selector).scroll_into_view_if_needed()
+    x, y, width, height = page.locator(selector).bounding_box().values()
+    page.mouse.move(x + start[0] * width, y + start[1] * height)
+    page.mouse.down()
+    page.mouse.move(x + end[0] * width, y + end[1] * height)
+    page.mouse.up()
+
+
+def test_camera_region_and_anonymization(browser, server):
+    with open_page(browser, server, viewport=PHONE) as page:
+        wait_for_new_result(page)
+        page.get_by_label("Anonymize").check()
+        wait_for_new_result(page)
+        expect(page.locator("#mosaic")).to_have_js_property("width", WIDTH // 8)
+        screenshot = Image.open(io.BytesIO(page.locator("#stage").screenshot()))
+        assert not len(headwise.Estimator().estimate(screenshot))
+
+        # The preview is mirrored, so its right quarter is the frame's left one.
+        page.get_by_label("Select a region of the camera").click()
+        drag_across(page, "#stage", (0.75, 0.01), (1.02, 1.02))
+        expect(page.locator("#heads tr")).to_have_count(0)
+        field = page.get_by_label("Region of the camera, in pixels")
+        region = [int(value) for value in field.input_value().split(",")]
+        assert region == pytest.approx([0, 5, 160, 475], abs=3)
+        field.fill("")
+        field.press("Enter")
+        wait_for_new_result(page)
+
+
+def test_changed_settings_process_file_again(browser, server):
+    with open_page(browser, server, camera=False) as page:
+        drop_file(page, "a.jpg", PORTRAIT_PATH.read_bytes())
+        expect(page.locator("#file-state")).to_have_text("a.jpg: 1 head. Model: default.")
+        page.get_by_label("Anonymize").check()
+        expect(page.locator("#file-state")).to_contain_text("Anonymized.")
+        expect(page.locator("#overlay .head-label")).to_be_attached()
+        page.get_by_label("Select a region of the file").click()
+        drag_across(page, "#overlay", (0.1, 0.7), (0.9, 0.9))
+        expect(page.locator("#file-state")).to_contain_text("no heads")
 
 
 def test_plot_lines_wrap_at_180_degrees_and_break_at_gaps(browser, server):
@@ -336,6 +430,9 @@ def test_layout_fits_small_viewport(browser, model_path, video_path, viewport):
             page.evaluate("scrollTo(0, 10_000)")
             drop_file(page, "one.mkv", video_path.read_bytes())
             assert_in_viewport(page, "#progress", "#cancel")
+            page.locator("#cancel").click()
+            expect(page.locator("#file-state")).to_have_text("one.mkv: cancelled.")
+            drop_file(page, "one.mkv", video_path.read_bytes())
         finally:
             detector.resume_event.set()
         expect(page.locator("#overlay video")).to_have_js_property("videoWidth", WIDTH)

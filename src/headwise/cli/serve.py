@@ -19,18 +19,36 @@ def serve(
     min_face: MinFace = None,
     min_score: MinScore = None,
     camera: Camera = None,
+    region: Annotated[
+        str | None,
+        Option(
+            metavar="X,Y,W,H",
+            help="Report only the heads whose centre is in this rectangle, in pixels.",
+        ),
+    ] = None,
+    anonymize: Annotated[
+        bool,
+        Option("--anonymize", help="Show and save only frames in which nobody can be recognised."),
+    ] = False,
     browser: Annotated[bool, Option(help="Open the page in your browser.")] = True,
 ) -> None:
     """Serve a local page with the live camera, and an HTTP API."""
     import webbrowser
 
+    from headwise.geometry.region import parse_region
     from headwise.pipeline import PipelineConfig
     from headwise.web import LocalServer, create_app
 
     config = PipelineConfig(
-        model, detector, threads, min_face=min_face, min_score=min_score, camera=camera
+        model,
+        detector,
+        threads,
+        min_face=min_face,
+        min_score=min_score,
+        camera=camera,
+        region=parse_region(region),
     )
-    server = LocalServer(create_app(config), port)
+    server = LocalServer(create_app(config, anonymize=anonymize), port)
     if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:
         # Shut down cleanly when the terminal closes, so that no upload stays on disk.
         signal.signal(signal.SIGHUP, lambda *_: server.stop())

@@ -21,7 +21,9 @@ from headwise.web.registry import ModelRegistry
 _STATIC_DIRECTORY = Path(__file__).with_name("static")
 
 
-def create_app(config: PipelineConfig, limits: Limits | None = None) -> ASGIApp:
+def create_app(
+    config: PipelineConfig, limits: Limits | None = None, *, anonymize: bool = False
+) -> ASGIApp:
     """Create the ASGI application that serves the page and the HTTP API.
 
     Parameters
@@ -29,6 +31,8 @@ def create_app(config: PipelineConfig, limits: Limits | None = None) -> ASGIApp:
     config : PipelineConfig
         The settings of every request. Its model is the first that clients can choose.
     limits : Limits, optional
+    anonymize : bool
+        Whether the page always hides faces, instead of leaving that choice to its user.
 
     Returns
     -------
@@ -55,7 +59,14 @@ def create_app(config: PipelineConfig, limits: Limits | None = None) -> ASGIApp:
 
     async def get_page_settings(request: Request) -> JSONResponse:
         calibrated_size = calibration.image_size if calibration else None
-        return JSONResponse({"models": registry.names, "calibrated_size": calibrated_size})
+        return JSONResponse(
+            {
+                "models": registry.names,
+                "calibrated_size": calibrated_size,
+                "anonymize": anonymize,
+                "region": config.region,
+            }
+        )
 
     routes = [
         Route("/", get_page),
@@ -64,6 +75,6 @@ def create_app(config: PipelineConfig, limits: Limits | None = None) -> ASGIApp:
         Route("/api/models", get_models),
         Route("/api/estimate", image_endpoint.handle_request, methods=["POST"]),
         WebSocketRoute("/live", CameraEndpoint(registry, limits).handle_connection),
-        WebSocketRoute("/file", FileEndpoint(registry, limits).handle_connection),
+        WebSocketRoute("/file", FileEndpoint(registry, limits, anonymize).handle_connection),
     ]
     return OriginMiddleware(Starlette(routes=routes))

@@ -1,9 +1,12 @@
 """The ``/live`` WebSocket: camera frames in, tracked heads out.
 
-The server first sends the session's state. It then sends one response to each message:
+The query may give `model`, `region` and `anonymize=true`. The server first sends the session's
+state. It then sends one response to each message:
 
-- to a frame (`FRAME_HEADER`, then grey or RGBA pixels), the frame's `time_s` and `heads`;
-- to ``{"model": name}`` or ``{"zero": true or false}``, the state, with a `notice` on failure.
+- to a frame (`FRAME_HEADER`, then grey or RGBA pixels): its `time_s` and `heads`, the `gestures`
+  that have just ended, the tracks that are `turned_away` and, when anonymizing, a grey `mosaic`;
+- to an object with one of `model`, `region`, `zero` and `anonymize`: the state, with a `notice` on
+  failure.
 
 The page sends a frame only after the previous response, so frames never queue. Pixels are not
 compressed: on loopback, that costs less than encoding and decoding them.
@@ -11,22 +14,35 @@ compressed: on loopback, that costs less than encoding and decoding them.
 
 import json
 import struct
+from collections.abc import Mapping
 
 import cv2
 import numpy as np
 from starlette.concurrency import run_in_threadpool
 from starlette.websockets import WebSocket
 
+from headwise.analysis import EventDetector
 from headwise.errors import HeadwiseError, InputError
-from headwise.geometry import Camera, Heads
+from headwise.estimator import Estimator
+from headwise.export.anonymization import anonymize_image
+from headwise.geometry import Camera, Heads, to_grey
 from headwise.geometry.crops import Image
 from headwise.tracking import Tracker
 from headwise.web.limits import ConcurrencyLimiter, Limits
-from headwise.web.messages import Record, accept_connection, build_display_records, receive_message
+from headwise.web.messages import (
+    Record,
+    accept_connection,
+    build_display_records,
+    describe_track,
+    receive_message,
+)
 from headwise.web.registry import ModelRegistry
 
 FRAME_HEADER = struct.Struct("<dHH")
 """The time in seconds on the page's clock, the width and the height."""
+
+# The mosaic's cells are far larger than this, and the page enlarges it again.
+_MOSAIC_STRIDE = 8
 
 
 class CameraEndpoint:
@@ -40,8 +56,9 @@ class CameraEndpoint:
         """Respond to each message until the client disconnects."""
         async with accept_connection(socket):
             with self._limiter.acquire():
-                model_name = socket.query_params.get("model", self._registry.default_name)
-                session = await run_in_threadpool(CameraSession, self._registry, model_name)
+                session = await run_in_threadpool(
+                    CameraSession, self._registry, socket.query_params
+                )
                 await socket.send_json(session.get_state())
                 while True:
                     message = await receive_message(socket)
@@ -49,17 +66,24 @@ class CameraEndpoint:
 
 
 class CameraSession:
-    """One camera's model, tracks and zero pose."""
+    """One camera's settings, tracks and events."""
 
-    def __init__(self, registry: ModelRegistry, model_name: str) -> None:
+    def __init__(self, registry: ModelRegistry, query: Mapping[str, str]) -> None:
         self._registry = registry
-        self._zero: list[float] | None = None
-        self._load_model(model_name)
+        self._model_name, config = registry.parse_query(query)
+        self._anonymize = query.get("anonymize") == "true"
+        self._image_shape: tuple[int, ...] | None = None
+        self._start_tracking(config.create_estimator(), zero=None)
 
     def get_state(self) -> Record:
-        """Return the model's name, the zero pose, and whether frames must be in colour."""
-        needs_colour = self._tracker.estimator.detector.needs_colour
-        return {"model": self._model_name, "zero": self._zero, "needs_color": needs_colour}
+        """Return the model's name, the zero pose, the region, and whether frames need colour."""
+        estimator = self._tracker.estimator
+        return {
+            "model": self._model_name,
+            "zero": self._zero,
+            "region": estimator.region,
+            "needs_color": estimator.detector.needs_colour,
+        }
 
     def handle_message(self, message: str | bytes) -> Record:
         """Return the response to a frame or a command; raise `InputError` for an invalid frame."""
@@ -75,39 +99,69 @@ class CameraSession:
         estimator = self._tracker.estimator
         with estimator.thread_limit:
             time_s, pixels = _decode_frame(message)
+        self._image_shape = pixels.shape
         heads = self._latest_heads = self._tracker.update(pixels, time_s)
-        if not len(heads):
-            return {"time_s": time_s, "heads": []}
-        records = build_display_records(Camera(zero=self._zero).correct(heads, pixels.shape))
-        # The axes are drawn on the face, so neither the zero nor a calibration may rotate them.
-        rotations = estimator.camera.compute_apparent_rotation(heads, pixels.shape)
-        for record, matrix in zip(records, rotations.as_matrix(), strict=True):
-            record["axes"] = matrix.T.round(3).tolist()
-        return {"time_s": time_s, "heads": records}
+        zeroed_heads = Camera(zero=self._zero).correct(heads, pixels.shape)
+        records = build_display_records(zeroed_heads)
+        if records:
+            # The axes are drawn on the face, so neither the zero nor a calibration may rotate them.
+            rotations = estimator.camera.compute_apparent_rotation(heads, pixels.shape)
+            for record, matrix in zip(records, rotations.as_matrix(), strict=True):
+                record["axes"] = matrix.T.round(3).tolist()
+        gestures = [
+            describe_track(event.track_id) | {"event": event.event}
+            for event in self._event_detector.update(zeroed_heads, time_s)
+            if event.event != "turned_away"
+        ]
+        turned_away = list(map(describe_track, sorted(self._event_detector.turned_away_ids)))
+        result = {
+            "time_s": time_s,
+            "heads": records,
+            "gestures": gestures,
+            "turned_away": turned_away,
+        }
+        if self._anonymize:
+            mosaic = anonymize_image(to_grey(pixels), heads.xywh)
+            result["mosaic"] = mosaic[::_MOSAIC_STRIDE, ::_MOSAIC_STRIDE].tolist()
+        return result
 
     def _execute_command(self, message: str) -> None:
         try:
             command = json.loads(message)
         except ValueError, RecursionError:
             command = None
+        estimator = self._tracker.estimator
         match command:
             case {"model": str(model_name)}:
-                self._load_model(model_name)
+                loaded = self._registry.get_config(model_name).create_estimator()
+                # A zero pose includes the bias of the model that measured it.
+                self._start_tracking(loaded.with_region(estimator.region), zero=None)
+                self._model_name = model_name
+            case {"region": str(text)}:
+                estimator = estimator.with_region(text.strip() or None)
+                if estimator.region and self._image_shape:
+                    estimator.region.check_image_shape(self._image_shape)
+                self._start_tracking(estimator, self._zero)
             case {"zero": True}:
                 if not len(self._latest_heads):
                     raise InputError("no head is in view to take as zero")
-                self._zero = self._latest_heads.largest().angles[0].tolist()
+                self._set_zero(self._latest_heads.largest().angles[0].tolist())
             case {"zero": False}:
-                self._zero = None
+                self._set_zero(None)
+            case {"anonymize": bool(anonymize)}:
+                self._anonymize = anonymize
             case _:
-                raise InputError("a command must set either model or zero")
+                raise InputError("a command must set model, region, zero or anonymize")
 
-    def _load_model(self, model_name: str) -> None:
-        self._tracker = Tracker(self._registry.get_config(model_name).create_estimator())
-        self._model_name = model_name
+    def _start_tracking(self, estimator: Estimator, zero: list[float] | None) -> None:
+        self._tracker = Tracker(estimator)
         self._latest_heads = Heads.empty()
-        # A zero pose includes the bias of the model that measured it.
-        self._zero = None
+        self._set_zero(zero)
+
+    def _set_zero(self, zero: list[float] | None) -> None:
+        self._zero = zero
+        # A zero pose is the user's statement of what is straight ahead.
+        self._event_detector = EventDetector("auto" if zero is None else "none")
 
 
 def _decode_frame(message: bytes) -> tuple[float, Image]:

@@ -1,8 +1,8 @@
 """The ``/file`` WebSocket: a photo or video in, its table, overlay and report out.
 
-The query gives the file's `name` and `size`, and the `model`. After the server's `ready`, the
-client sends the content as binary messages. `FileJob` describes the responses, unless the file is
-rejected with an `error`. Closing the connection stops the work.
+The query gives the file's `name` and `size`, and optionally `model`, `region` and `anonymize=true`.
+After the server's `ready`, the client sends the content as binary messages. `FileJob` describes the
+responses, unless the file is rejected with an `error`. Closing the connection stops the work.
 """
 
 from collections.abc import AsyncIterator
@@ -20,9 +20,13 @@ from headwise.web.uploads import create_upload
 
 
 class FileEndpoint:
-    """Receives one file on each connection, and runs a `FileJob` on it."""
+    """Receives one file on each connection, and runs a `FileJob` on it.
 
-    def __init__(self, registry: ModelRegistry, limits: Limits) -> None:
+    With `anonymize`, every result is anonymized, whatever the client requests.
+    """
+
+    def __init__(self, registry: ModelRegistry, limits: Limits, anonymize: bool) -> None:
+        self._anonymize = anonymize
         self._registry = registry
         self._limits = limits
         self._limiter = ConcurrencyLimiter(limits.files.max_concurrent, "files")
@@ -31,15 +35,15 @@ class FileEndpoint:
         """Receive the file, send the job's messages, and delete the file."""
         query = socket.query_params
         async with accept_connection(socket):
-            model_name = query.get("model", self._registry.default_name)
-            config = self._registry.get_config(model_name)
+            model_name, config = self._registry.parse_query(query)
+            anonymize = self._anonymize or query.get("anonymize") == "true"
             name, byte_count = query.get("name") or "the file", _parse_size(query.get("size", ""))
             with self._limiter.acquire(), create_upload(name, self._limits.files) as upload:
                 upload.check_byte_count(byte_count)
                 await socket.send_json({"ready": True})
                 chunks = _receive_chunks(socket, byte_count)
                 await upload.write_chunks(chunks, self._limits.upload_timeout_s)
-                job = FileJob(upload, config, model_name)
+                job = FileJob(upload, config, model_name, anonymize)
                 with closing(job.iter_messages()) as messages:
                     async for message in iterate_in_threadpool(messages):
                         if isinstance(message, bytes):

@@ -4,13 +4,11 @@ import time
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import TextIO
 
 from headwise.analysis import analyze
 from headwise.errors import HeadwiseError
 from headwise.files import translate_write_errors
 from headwise.geometry import Frame
-from headwise.io.rows import CSV
 from headwise.io.sources import SourceKind, create_file_source
 from headwise.pipeline import OutputConfig, PipelineConfig, Run
 from headwise.web.limits import MEGABYTE
@@ -32,16 +30,19 @@ class FileJob:
     - the final ``{"summary": ..., "error": ...}``. A damaged video has both.
     """
 
-    def __init__(self, upload: Upload, config: PipelineConfig, model_name: str) -> None:
+    def __init__(
+        self, upload: Upload, config: PipelineConfig, model_name: str, anonymize: bool
+    ) -> None:
         self._upload = upload
         self._config = config
         self._model_name = model_name
+        self._anonymize = anonymize
         self._is_video = False
         self._errors: list[str] = []
         self._notices: list[str] = []
         self._preview_rows: list[Record] = []
         self._track_ids: set[int] = set()
-        self._frame_count = self._row_count = self._head_count = self._max_head_count = 0
+        self._frame_count = self._head_count = self._max_head_count = 0
 
     def iter_messages(self) -> Generator[Record | bytes]:
         """Run the job, yielding every message but the final one.
@@ -57,17 +58,15 @@ class FileJob:
         directory = self._upload.path.parent
         table_path, report_path = directory / "table.csv", directory / "report.html"
         overlay_path = directory / ("overlay.mp4" if self._is_video else "overlay.jpg")
-        estimator = self._config.create_estimator()
-        outputs = OutputConfig(overlay=overlay_path)
-        run = Run(
-            source, self._config, outputs, estimator=estimator, on_notice=self._notices.append
+        outputs = OutputConfig(
+            table=table_path,
+            source_name=self._upload.name,
+            overlay=overlay_path,
+            anonymize=self._anonymize,
         )
-        # The run's own table would name the temporary file.
-        with (
-            translate_write_errors(table_path),
-            table_path.open("w", encoding="utf-8", newline="") as table_file,
-        ):
-            yield from self._process_frames(run, CSV(estimator.camera.gives_position), table_file)
+        yield from self._process_frames(
+            Run(source, self._config, outputs, on_notice=self._notices.append)
+        )
         if self._track_ids:
             self._write_report(table_path, report_path)
         yield from _iter_attachment("table", table_path, "text/csv")
@@ -79,9 +78,9 @@ class FileJob:
         """Return the summary of the finished job, and its errors if it had any."""
         summary = {
             "model": self._model_name,
+            "is_anonymized": self._anonymize,
             "is_video": self._is_video,
             "frame_count": self._frame_count,
-            "row_count": self._row_count,
             "head_count": self._head_count,
             "max_head_count": self._max_head_count,
             "track_count": len(self._track_ids),
@@ -90,15 +89,12 @@ class FileJob:
         }
         return {"summary": summary, "error": "\n".join(self._errors)}
 
-    def _process_frames(self, run: Run, table_format: CSV, table_file: TextIO) -> Iterator[Record]:
+    def _process_frames(self, run: Run) -> Iterator[Record]:
         duration_s = run.get_duration_s()
         next_progress_s = 0.0
-        table_file.write(table_format.header)
         try:
             with closing(run.__iter__()) as frames:
                 for frame in frames:
-                    named_frame = frame._replace(source=self._upload.name)
-                    table_file.write(table_format.format_frame(named_frame))
                     self._add_to_summary(frame)
                     if time.monotonic() >= next_progress_s:
                         yield {"progress": duration_s and (frame.time_s or 0) / duration_s}
@@ -111,7 +107,6 @@ class FileJob:
     def _add_to_summary(self, frame: Frame) -> None:
         head_count = len(frame.heads)
         self._frame_count += 1
-        self._row_count += max(head_count, 1)
         self._head_count += head_count
         self._max_head_count = max(self._max_head_count, head_count)
         if self._is_video:
@@ -124,7 +119,10 @@ class FileJob:
     def _write_report(self, table_path: Path, report_path: Path) -> None:
         try:
             result = analyze(table_path)
-            videos = dict.fromkeys(result.summary.source, self._upload.path)
+            # The thumbnails are cut from these videos.
+            videos = (
+                {} if self._anonymize else dict.fromkeys(result.poses.source, self._upload.path)
+            )
             with translate_write_errors(report_path):
                 report_path.write_text(result.render_report(videos), encoding="utf-8")
         except HeadwiseError as error:

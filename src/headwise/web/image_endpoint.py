@@ -43,8 +43,7 @@ class ImageEndpoint:
             return Response(status_code=HTTPStatus.BAD_REQUEST)
 
     async def _process_request(self, request: Request) -> Record:
-        model_name = request.query_params.get("model", self._registry.default_name)
-        config = self._registry.get_config(model_name)
+        model_name, config = self._registry.parse_query(request.query_params)
         if request.headers.get("content-type", "").startswith("multipart/"):
             raise RequestError(
                 "send the image as the whole body, not as a form: curl --data-binary"
@@ -61,7 +60,7 @@ class ImageEndpoint:
             upload.check_pixel_count(source)
             if model_name not in self._estimators:
                 self._estimators[model_name] = config.create_estimator()
-            estimator = self._estimators[model_name]
+            estimator = self._estimators[model_name].with_region(config.region)
             run = Run(source, config, estimator=estimator, on_notice=notices.append)
             with closing(run.__iter__()) as frames:
                 first_page = next(frames)

@@ -19,6 +19,8 @@ class UploadLimits(NamedTuple):
     max_bytes: int
     max_pixels: int
     """Per frame. A small file can hold a huge image."""
+    max_decoding_bytes: int = 900 * MEGABYTE
+    """For a still image. Some formats need four times as much memory for a pixel as others."""
 
 
 class Limits(NamedTuple):

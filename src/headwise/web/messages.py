@@ -30,11 +30,15 @@ def build_display_records(heads: Heads) -> list[Record]:
     records = build_head_records(heads, positions=False)
     for index, record in enumerate(records):
         track_id = record["track_id"]
-        record["label"] = str(index + 1) if track_id is None else f"#{track_id}"
-        record["color"] = (
-            "#" + bytes(get_track_colour(index if track_id is None else track_id)).hex()
-        )
+        record |= describe_track(index if track_id is None else track_id)
+        if track_id is None:
+            record["label"] = str(index + 1)
     return records
+
+
+def describe_track(track_id: int) -> Record:
+    """Return the `label` and the CSS `color` that overlays give a track."""
+    return {"label": f"#{track_id}", "color": "#" + bytes(get_track_colour(track_id)).hex()}
 
 
 async def receive_message(socket: WebSocket) -> str | bytes:

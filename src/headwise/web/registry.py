@@ -1,8 +1,11 @@
 """The models that a client may choose. A client sends a name, never a path."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 
+from headwise.errors import UsageError
+from headwise.geometry.region import parse_region
 from headwise.models import BUNDLED
 from headwise.pipeline import PipelineConfig
 from headwise.web.limits import RequestError
@@ -31,3 +34,17 @@ class ModelRegistry:
         if name not in self._configs:
             raise RequestError(f"{name}: no such model; choose from {', '.join(self.names)}")
         return self._configs[name]
+
+    def parse_query(self, query: Mapping[str, str]) -> tuple[str, PipelineConfig]:
+        """Return the name and the configuration for a request's `model` and `region`.
+
+        An absent parameter has the server's value, and an empty `region` is the whole frame.
+        """
+        name = query.get("model", self.default_name)
+        config = self.get_config(name)
+        if "region" in query:
+            try:
+                config = replace(config, region=parse_region(query["region"].strip() or None))
+            except UsageError as error:
+                raise RequestError(str(error)) from error
+        return name, config

@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 from headwise.errors import BatchError, HeadwiseError
 from headwise.files import translate_write_errors
+from headwise.io.images import estimate_decoding_bytes
 from headwise.io.reading import read_frame_size
-from headwise.io.sources import MEDIA_SUFFIXES, Source
+from headwise.io.sources import Source, SourceKind
+from headwise.io.suffixes import MEDIA_SUFFIXES
 from headwise.web.limits import MEGABYTE, RequestError, UploadLimits
 
 _MAX_NAME_LENGTH = 255
@@ -38,6 +40,16 @@ class Upload(NamedTuple):
         if width * height > self.limits.max_pixels:
             limit = f"{self.limits.max_pixels / 1e6:g} megapixels"
             raise self._create_size_error(f"{width}x{height} is over the limit of {limit}")
+        if source.kind is SourceKind.IMAGE:
+            byte_count, max_byte_count = (
+                estimate_decoding_bytes(self.path),
+                self.limits.max_decoding_bytes,
+            )
+            if byte_count > max_byte_count:
+                raise self._create_size_error(
+                    f"decoding {width}x{height} in this format needs {byte_count / MEGABYTE:.0f} "
+                    f"MB of memory, over the limit of {max_byte_count / MEGABYTE:g} MB"
+                )
 
     async def write_chunks(self, chunks: AsyncIterator[bytes], timeout_s: float) -> None:
         """Write the content, enforcing the size limit whatever size the client declared.

@@ -8,12 +8,16 @@ import {
   getElement,
   resetCanvas,
   setText,
+  showMessage,
 } from "./dom.js";
-import { drawHeads } from "./drawing.js";
+import { drawHeads, drawMosaic } from "./drawing.js";
+import { removeEventsBefore, showEvents } from "./events.js";
 import { getFrameSize, getTime } from "./frames.js";
 import { AnglePlot } from "./plot.js";
+import { selectRegion } from "./region.js";
+import { calibratedSize } from "./settings.js";
 
-const cameraConstraints = { width: 640, height: 480, frameRate: 30, facingMode: "user" };
+const CAMERA_CONSTRAINTS = { width: 640, height: 480, frameRate: 30, facingMode: "user" };
 const CAMERA_ERROR_MESSAGES = {
   NotAllowedError:
     "Camera access was denied. Allow it in the browser's address bar, then press Start camera.",
@@ -32,38 +36,50 @@ const video = getElement("preview");
 const plot = new AnglePlot(getElement("plot"));
 let session = null;
 let isStarting = false;
-// When the result on display arrived, or null while a model is loading.
+// When the result on display arrived, or a model began to load. It is null while the camera is off.
 let resultTime = null;
+let isLoading = false;
+// Whether the message on display is that of a zero command without a head.
+let isZeroRequested = false;
+let activeRegion = null;
 let tableTime = 0;
 let speedSample = null;
 
-/** Start the camera. `calibratedSize` is the `[width, height]` of `--camera`, or null. */
-export function initCameraPanel(calibratedSize) {
-  if (calibratedSize) {
-    // A calibration holds for one mode of the camera, and not for a crop of another.
-    const [width, height] = calibratedSize;
-    Object.assign(cameraConstraints, { width, height, resizeMode: "none" });
-  }
+export function initCameraPanel() {
+  const regionField = getElement("camera-region");
   getElement("camera-switch").onclick = () => (session ? stopCamera() : startCamera());
-  getElement("set-zero").onclick = () => session.sendCommand({ zero: true });
-  getElement("clear-zero").onclick = () => session.sendCommand({ zero: false });
+  getElement("set-zero").onclick = () => sendCommand({ zero: true });
+  getElement("clear-zero").onclick = () => sendCommand({ zero: false });
   getElement("mirror").onchange = showMirrorSetting;
   getElement("model").onchange = changeModel;
+  getElement("anonymize").addEventListener("change", changeAnonymization);
+  regionField.onchange = () => sendCommand({ region: regionField.value });
+  getElement("camera-select").onclick = () =>
+    selectRegion(getElement("stage"), getFrameSize(video), regionField, getElement("mirror").checked);
   addEventListener("pagehide", () => stopCamera());
   setInterval(checkStaleness, STALENESS_CHECK_MILLISECONDS);
   showMirrorSetting();
+  changeAnonymization();
   startCamera();
 }
 
 async function startCamera() {
   if (isStarting) return;
   isStarting = true;
-  setText("camera-message", "");
+  showMessage("camera-message", "");
   setText("camera-state", "Waiting for the camera…");
   try {
-    const stream = await navigator.mediaDevices.getUserMedia({ video: cameraConstraints });
+    // A calibration holds for one mode of the camera, and not for a crop of another.
+    const [width, height] = calibratedSize ?? [];
+    const constraints = { ...CAMERA_CONSTRAINTS, ...(width && { width, height, resizeMode: "none" }) };
+    const stream = await navigator.mediaDevices.getUserMedia({ video: constraints });
     const listener = { onState: showState, onResult: showResult, onFailure: stopCamera };
-    session = new CameraSession(video, stream, getElement("model").value, listener);
+    const query = {
+      model: getElement("model").value,
+      region: getElement("camera-region").value,
+      anonymize: getElement("anonymize").checked,
+    };
+    session = new CameraSession(video, stream, query, listener);
     setText("camera-switch", "Stop camera");
     showLoading();
   } catch (error) {
@@ -79,41 +95,64 @@ function stopCamera(errorMessage = "") {
   session = null;
   resultTime = null;
   clearResult("The camera is off.");
-  setText("camera-message", errorMessage);
+  showMessage("camera-message", errorMessage);
   setText("camera-switch", "Start camera");
-  getElement("set-zero").disabled = true;
+  getElement("set-zero").disabled = getElement("camera-select").disabled = true;
   showZero(null);
+}
+
+function sendCommand(command) {
+  isZeroRequested = command.zero === true;
+  session?.sendCommand(command);
 }
 
 function changeModel() {
   if (!session) return;
-  session.sendCommand({ model: getElement("model").value });
+  sendCommand({ model: getElement("model").value });
   showLoading();
 }
 
+function changeAnonymization() {
+  const { checked } = getElement("anonymize");
+  getElement("mosaic").hidden = !checked;
+  sendCommand({ anonymize: checked });
+}
+
 function showLoading() {
-  resultTime = null;
+  resultTime = getTime();
+  isLoading = true;
   clearResult(`Loading ${getElement("model").value}…`);
   // Track ids restart, so earlier lines would be joined to other people's.
   plot.clear();
 }
 
-function showState({ model, zero, notice }) {
-  resultTime ??= getTime();
+function showState({ model, zero, region, notice }) {
+  resultTime = getTime();
+  isLoading = false;
+  if (String(region) !== String(activeRegion)) plot.clear();
+  activeRegion = region;
   getElement("model").value = model;
-  getElement("set-zero").disabled = false;
+  getElement("set-zero").disabled = getElement("camera-select").disabled = false;
   setText("camera-model", `Model: ${model}`);
-  setText("camera-message", notice ?? "");
+  showMessage("camera-message", notice ?? "");
   showZero(zero);
 }
 
-function showResult({ time_s: time, heads }) {
+function showResult(result) {
+  const { time_s: time, heads, mosaic } = result;
   plot.addFrame(time, heads);
   const latency = getTime() - time;
   if (latency > MAX_LATENCY_SECONDS) return;
   resultTime = getTime();
   setText("camera-state", "");
-  drawHeads(getElement("drawing"), getFrameSize(video), heads, getElement("mirror").checked);
+  if (isZeroRequested && heads.length) {
+    isZeroRequested = false;
+    showMessage("camera-message", "");
+  }
+  if (mosaic) drawMosaic(getElement("mosaic"), mosaic);
+  const mirrored = getElement("mirror").checked;
+  drawHeads(getElement("drawing"), getFrameSize(video), heads, activeRegion, mirrored);
+  showEvents(result);
   if (time - tableTime >= TABLE_INTERVAL_SECONDS) {
     tableTime = time;
     getElement("heads").replaceChildren(...heads.map(createHeadRow));
@@ -125,6 +164,8 @@ function showResult({ time_s: time, heads }) {
 function clearResult(status) {
   speedSample = null;
   resetCanvas(getElement("drawing"));
+  resetCanvas(getElement("mosaic"));
+  removeEventsBefore(Infinity);
   getElement("heads").replaceChildren();
   setText("speed", "");
   setText("camera-state", status);
@@ -134,7 +175,9 @@ function checkStaleness() {
   const now = getTime();
   if (resultTime === null || now - resultTime <= RESULT_TIMEOUT_SECONDS) return;
   const isCameraRunning = now - session.latestFrameTime < RESULT_TIMEOUT_SECONDS / 2;
-  clearResult(`Not live: waiting for the ${isCameraRunning ? "server" : "camera"}…`);
+  let cause = isCameraRunning ? "server" : "camera";
+  if (isLoading) cause = `server to load ${getElement("model").value}`;
+  clearResult(`Not live: waiting for the ${cause}…`);
   plot.addFrame(now, []);
 }
 
@@ -170,6 +213,6 @@ function showZero(zero) {
 
 function showMirrorSetting() {
   const { checked } = getElement("mirror");
-  video.classList.toggle("mirrored", checked);
+  getElement("stage").classList.toggle("mirrored", checked);
   getElement("mirror-note").hidden = !checked;
 }

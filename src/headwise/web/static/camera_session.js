@@ -22,9 +22,10 @@ export class CameraSession {
 
   /**
    * Show `stream` in `video` and send its frames to the server.
+   * `query` has the initial settings.
    * `listener` has `onState(state)`, `onResult(result)` and `onFailure(message)`.
    */
-  constructor(video, stream, model, listener) {
+  constructor(video, stream, query, listener) {
     this.#video = video;
     this.#stream = video.srcObject = stream;
     this.#listener = listener;
@@ -33,7 +34,7 @@ export class CameraSession {
     video.play().catch(() => {});
     this.#connection = new Connection(
       "/live",
-      { model },
+      query,
       {
         onMessage: (response) => this.#handleResponse(response),
         onDisconnect: () => listener.onFailure(""),

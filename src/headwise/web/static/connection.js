@@ -1,8 +1,21 @@
 // WebSocket connections to the server, and the one message that reports their loss.
 
-import { setText } from "./dom.js";
+import { showMessage } from "./dom.js";
+import { loadSettings } from "./settings.js";
 
 const DISCONNECTED_MESSAGE = "The server does not answer. Start `headwise serve` again.";
+const POLL_INTERVAL_MILLISECONDS = 1000;
+
+let pollTimer;
+
+/** Remove the message as soon as the server answers again. It may have other settings by then. */
+function waitForServer() {
+  clearTimeout(pollTimer);
+  pollTimer = setTimeout(
+    () => loadSettings().then(() => showMessage("connection-message", ""), waitForServer),
+    POLL_INTERVAL_MILLISECONDS,
+  );
+}
 
 export class Connection {
   #socket;
@@ -13,10 +26,11 @@ export class Connection {
    */
   constructor(path, query, { onMessage, onDisconnect }) {
     this.#socket = new WebSocket(`ws://${location.host}${path}?${new URLSearchParams(query)}`);
-    this.#socket.onopen = () => setText("connection-message", "");
+    this.#socket.onopen = () => showMessage("connection-message", "");
     this.#socket.onmessage = ({ data }) => onMessage(data instanceof Blob ? data : JSON.parse(data));
     this.#socket.onclose = () => {
-      setText("connection-message", DISCONNECTED_MESSAGE);
+      showMessage("connection-message", DISCONNECTED_MESSAGE);
+      waitForServer();
       onDisconnect();
     };
   }

@@ -15,6 +15,14 @@ export function setText(id, text) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/** Show a message, with any `headwise ...` command in it as code. */
+export function showMessage(id, text) {
+  const parts = text.split(/`(headwise [^`]*)`/);
+  getElement(id).replaceChildren(
+    ...parts.map((part, index) => (index % 2 ? createElement("code", { textContent: part }) : part)),
+  );
+}
+
 /** Create a table row. Each cell is a string or an element; strings are never parsed as markup. */
 export function createTableRow(cells) {
   const row = createElement("tr");
@@ -44,6 +52,12 @@ export function resetCanvas(canvas) {
   context.reset();
   context.scale(devicePixelRatio, devicePixelRatio);
   return context;
+}
+
+/** Return the scale and the offset at which a frame is fitted into the center of `element`. */
+export function fitFrame({ width, height }, { clientWidth, clientHeight }) {
+  const scale = Math.min(clientWidth / width, clientHeight / height);
+  return { scale, left: (clientWidth - scale * width) / 2, top: (clientHeight - scale * height) / 2 };
 }
 
 export function clamp(value, min, max) {

@@ -1,7 +1,7 @@
 // The live overlay: each head's box, axes, track id and angles.
 // It is drawn in CSS pixels, so labels keep their size however small the preview is.
 
-import { clamp, formatAngle, resetCanvas } from "./dom.js";
+import { clamp, fitFrame, formatAngle, resetCanvas } from "./dom.js";
 
 // The person's left, down, and the nose, which points along -z. Lengths are in box heights.
 const AXES = [
@@ -14,25 +14,38 @@ const LABEL = { font: "13px system-ui, sans-serif", height: 20, padding: 5, base
 // A label names its angles only if that makes it at most this many box widths long.
 const MAX_LABEL_TO_BOX_RATIO = 2;
 
-/** Draw `heads`, whose boxes refer to a frame of `frameSize`, over a preview fitted to `canvas`. */
-export function drawHeads(canvas, frameSize, heads, mirrored) {
+/** Draw `heads` and any `region`, which refer to a frame of `frameSize`, over its preview. */
+export function drawHeads(canvas, frameSize, heads, region, mirrored) {
   const context = resetCanvas(canvas);
-  const { clientWidth, clientHeight } = canvas;
-  const scale = Math.min(clientWidth / frameSize.width, clientHeight / frameSize.height);
+  const { scale, left, top } = fitFrame(frameSize, canvas);
+  const convertBox = (x, y, width, height) => {
+    const frameX = mirrored ? frameSize.width - x - width : x;
+    return new DOMRect(left + scale * frameX, top + scale * y, scale * width, scale * height);
+  };
+  if (region) {
+    const { x, y, width, height } = convertBox(...region);
+    context.fillStyle = "#0008";
+    context.fillRect(0, 0, canvas.clientWidth, canvas.clientHeight);
+    context.clearRect(x, y, width, height);
+    context.strokeStyle = "#fff";
+    context.strokeRect(x, y, width, height);
+  }
   for (const head of heads) {
-    const frameX = mirrored ? frameSize.width - head.x - head.w : head.x;
-    const box = new DOMRect(
-      clientWidth / 2 + scale * (frameX - frameSize.width / 2),
-      clientHeight / 2 + scale * (head.y - frameSize.height / 2),
-      scale * head.w,
-      scale * head.h,
-    );
+    const box = convertBox(head.x, head.y, head.w, head.h);
     context.lineWidth = 2;
     context.strokeStyle = head.color;
     context.strokeRect(box.x, box.y, box.width, box.height);
     drawAxes(context, head.axes, box, mirrored);
     drawLabel(context, head, box);
   }
+}
+
+/** Draw an anonymized frame, given as rows of grey levels. */
+export function drawMosaic(canvas, rows) {
+  const image = new ImageData(rows[0].length, rows.length);
+  rows.flat().forEach((level, index) => image.data.set([level, level, level, 255], 4 * index));
+  Object.assign(canvas, { width: image.width, height: image.height });
+  canvas.getContext("2d").putImageData(image, 0, 0);
 }
 
 function drawAxes(context, directions, box, mirrored) {
@@ -67,10 +80,10 @@ function drawLabel(context, head, box) {
   const { clientWidth, clientHeight } = context.canvas;
   context.font = LABEL.font;
   const measureLabel = (text) => context.measureText(text).width + 2 * LABEL.padding;
-  const longText = `${head.label}  yaw ${yaw}  pitch ${pitch}  roll ${roll}`;
-  const shortText = `${head.label} ${yaw} ${pitch} ${roll}`;
+  const longText = `${head.label}: yaw ${yaw}, pitch ${pitch}, roll ${roll}`;
+  const shortText = `${head.label}: ${yaw}, ${pitch}, ${roll}`;
   // Measure a constant string, so that the label does not flicker between forms as digits change.
-  const longWidth = measureLabel("#00  yaw +000°  pitch +00°  roll +00°");
+  const longWidth = measureLabel("#00: yaw +000°, pitch +00°, roll +00°");
   const maxWidth = Math.min(MAX_LABEL_TO_BOX_RATIO * box.width, clientWidth);
   const text = longWidth <= maxWidth ? longText : shortText;
   const width = measureLabel(text);

@@ -7,9 +7,9 @@ const WINDOW_SECONDS = 10;
 const MAX_GAP_SECONDS = 0.5;
 // Each subplot uses the smallest of its limits that contains every sample in the window.
 const SUBPLOTS = [
-  { angle: "yaw", limits: [90, 180], title: "yaw (+ is the person's right)" },
+  { angle: "yaw", limits: [90, 180], title: "yaw (+ is image left, the person's right)" },
   { angle: "pitch", limits: [60, 90], title: "pitch (+ is up)" },
-  { angle: "roll", limits: [60, 180], title: "roll (+ is toward the left shoulder)" },
+  { angle: "roll", limits: [60, 180], title: "roll (+ is clockwise, to their left shoulder)" },
 ];
 const MARGIN = { left: 46, top: 22, bottom: 8 };
 const COLORS = { grid: "#2a323d", zeroLine: "#4a5565", text: "#a0abb9" };

@@ -23,7 +23,9 @@ export function showResult(fileName, summary, attachments) {
   if (attachments.overlay) showOverlay(fileName, summary, getElement("save-overlay").href);
   showTable(summary);
   setText("file-notice", summary.notices.join("\n"));
-  setText("file-state", `${fileName}: ${describeCounts(summary)}. Model: ${summary.model}.`);
+  const settings = `Model: ${summary.model}.${summary.is_anonymized ? " Anonymized." : ""}`;
+  setText("file-state", `${fileName}: ${describeCounts(summary)}. ${settings}`);
+  getElement("file-select").disabled = !attachments.overlay;
   getElement("result").hidden = getElement("close-result").hidden = false;
 }
 
@@ -34,6 +36,7 @@ export function clearResult() {
     link.hidden = true;
   }
   getElement("overlay").replaceChildren();
+  getElement("file-select").disabled = true;
   setText("file-state", "");
   getElement("result").hidden = getElement("close-result").hidden = true;
 }
@@ -58,7 +61,7 @@ function showOverlay(fileName, { is_video: isVideo, rows }, src) {
   container.append(image);
 }
 
-function showTable({ is_video: isVideo, frame_count: frameCount, row_count: rowCount, rows }) {
+function showTable({ is_video: isVideo, frame_count: frameCount, head_count: headCount, rows }) {
   const showFrame = isVideo || frameCount > 1;
   getElement("frame-column").hidden = !showFrame;
   getElement("time-column").hidden = !isVideo;
@@ -71,8 +74,8 @@ function showTable({ is_video: isVideo, frame_count: frameCount, row_count: rowC
     return createTableRow(cells);
   };
   getElement("rows").replaceChildren(...rows.map(createRow));
-  const omittedRows = rowCount > rows.length ? `, and all ${rowCount} rows` : "";
-  setText("rows-note", `The download also has each head's box and score${omittedRows}.`);
+  const omitted = headCount > rows.length ? `, and the other ${headCount - rows.length} rows` : "";
+  setText("rows-note", headCount ? `The download also has each head's box and score${omitted}.` : "");
 }
 
 function describeCounts(summary) {

@@ -1,12 +1,15 @@
 // The file panel: uploads a photo or video and collects the response of file_job.py.
 
 import { Connection } from "./connection.js";
-import { getElement, setText } from "./dom.js";
+import { getElement, setText, showMessage } from "./dom.js";
+import { selectRegion } from "./region.js";
 import { clearResult, showResult } from "./result.js";
 
 const CHUNK_BYTES = 1_000_000;
 
 let activeJob = null;
+// The file whose job or result is on display. It is processed again when its settings change.
+let currentFile = null;
 
 class FileJob {
   #file;
@@ -14,11 +17,16 @@ class FileJob {
   #attachments = {};
   #currentAttachment = null;
 
-  constructor(file, model) {
+  constructor(file) {
     this.#file = file;
+    const settings = {
+      model: getElement("model").value,
+      region: getElement("file-region").value,
+      anonymize: getElement("anonymize").checked,
+    };
     this.#connection = new Connection(
       "/file",
-      { name: file.name, size: file.size, model },
+      { name: file.name, size: file.size, ...settings },
       { onMessage: (message) => this.#handleMessage(message), onDisconnect: () => this.close() },
     );
     showProgressBar(true);
@@ -32,7 +40,7 @@ class FileJob {
     activeJob = null;
     showProgressBar(false);
     setText("file-state", "");
-    setText("file-message", errorMessage);
+    showMessage("file-message", errorMessage);
   }
 
   #handleMessage(message) {
@@ -72,7 +80,20 @@ class FileJob {
 
 export function initFilePanel() {
   getElement("choose").onclick = () => getElement("file").click();
-  getElement("cancel").onclick = () => activeJob.close();
+  getElement("cancel").onclick = () => {
+    const { name } = currentFile;
+    resetPanel();
+    setText("file-state", `${name}: cancelled.`);
+  };
+  for (const id of ["anonymize", "file-region"]) {
+    getElement(id).addEventListener("change", () => currentFile && processFiles([currentFile]));
+  }
+  getElement("file-select").onclick = () => {
+    const container = getElement("overlay");
+    const { naturalWidth, naturalHeight, videoWidth, videoHeight } = container.firstChild;
+    const frameSize = { width: naturalWidth ?? videoWidth, height: naturalHeight ?? videoHeight };
+    selectRegion(container, frameSize, getElement("file-region"));
+  };
   getElement("close-result").onclick = () => {
     resetPanel();
     getElement("choose").focus();
@@ -97,18 +118,20 @@ export function initFilePanel() {
 function processFiles(files) {
   if (!files.length) return;
   if (files.length > 1) {
-    setText("file-message", "Drop one file at a time. `headwise estimate` accepts many.");
+    showMessage("file-message", "Drop one file at a time. `headwise estimate` accepts many.");
   } else {
     resetPanel();
-    activeJob = new FileJob(files[0], getElement("model").value);
+    currentFile = files[0];
+    activeJob = new FileJob(currentFile);
   }
   scrollToPanel();
 }
 
 function resetPanel() {
   activeJob?.close();
+  currentFile = null;
   clearResult();
-  setText("file-message", "");
+  showMessage("file-message", "");
 }
 
 function scrollToPanel() {
