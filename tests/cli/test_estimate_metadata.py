@@ -65,6 +65,13 @@ def test_unwritable_metadata_does_not_fail_the_run(command, photo):
     assert list(read_tree()) == ["photo.png", "t.csv"]
 
 
+def test_earlier_metadata_is_removed_if_it_cannot_be_replaced(command, photo):
+    command("estimate", photo, "-o", "t.csv")
+    Path("t.meta.json.partial").mkdir()
+    assert command("estimate", photo, "-o", "t.csv", "--fov", 50, "--overwrite").status == 0
+    assert read_metadata("t.csv") is None
+
+
 def test_metadata_replaces_neither_an_input_nor_that_of_another_table(command, photo):
     coco = {
         "images": [{"id": 7, "file_name": "photo.png"}],

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from headwise.export.colours import get_track_colour
 from headwise.export.summary import MAX_STRIDE_RATIO
 from headwise.files import format_for_display
-from headwise.geometry import ANGLE_NAMES, Frame, wrap_degrees
+from headwise.geometry import Frame, wrap_degrees
+from headwise.geometry.directions import POSITIVE_DIRECTIONS
 from headwise.geometry.heads import NO_TRACK
 
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
-_POSITIVE_DIRECTIONS = ("image left", "up", "clockwise")
 _MAX_LEGEND_ENTRIES = 10
 # The uncertainty is the mean error of a whole rotation, and one axis has about half of it.
 _AXIS_ERROR_FRACTION = 0.5
@@ -135,7 +135,7 @@ def _create_figure(source: str | None, rows: NDArray[Any], frame_indices: array[
             else:
                 style = {"color": colour, "linewidth": 1.3, "label": f"person {track_id}"}
                 plot_angle(panel, track["x"], degrees, is_connected, track["error"], **style)
-    for panel, name, direction in zip(panels, ANGLE_NAMES, _POSITIVE_DIRECTIONS, strict=True):
+    for panel, (name, direction) in zip(panels, POSITIVE_DIRECTIONS.items(), strict=True):
         panel.set_ylabel(f"{name}, degrees\n+ is {direction}")
         panel.grid(alpha=0.3)
         limit_angle_axis(panel)

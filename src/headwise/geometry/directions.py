@@ -1,9 +1,12 @@
-"""The CWGDD paper's three-by-three direction classes. Left and right are the person's own."""
+"""Names of directions: the angles' signs, and the CWGDD paper's three-by-three classes."""
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+POSITIVE_DIRECTIONS = {"yaw": "image left", "pitch": "up", "roll": "clockwise"}
+"""The sign of each angle, in the words of the axis labels."""
 YAW_CLASSES = ("left", "ahead", "right")
+"""Left and right are the person's own."""
 PITCH_CLASSES = ("down", "level", "up")
 CENTRE_CLASS_DEGREES = 10.0
 """The half-width of the classes "ahead" and "level"."""

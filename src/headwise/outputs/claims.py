@@ -4,9 +4,9 @@ import errno
 import itertools
 import os
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 from headwise.errors import UsageError, format_cause
@@ -153,13 +153,20 @@ def create_directory(directory: Path) -> Iterator[None]:
                 path.rmdir()
 
 
-def find_unused_path(path: Path) -> Path:
-    """Return the first of `path`, NAME-2, NAME-3, ... with neither a file nor a partial file."""
+def find_unused_path[P: PurePath](path: P, is_used: Callable[[P], bool] | None = None) -> P:
+    """Return the first of `path`, NAME-2, NAME-3, ... that is not used.
+
+    By default, a path is used if it or its partial file exists.
+    """
     candidate, number = path, 1
-    while os.path.lexists(candidate) or os.path.lexists(get_partial_path(candidate)):
+    while is_used(candidate) if is_used else _has_file_or_partial_file(Path(candidate)):
         number += 1
         candidate = path.with_stem(f"{path.stem}-{number}")
     return candidate
+
+
+def _has_file_or_partial_file(path: Path) -> bool:
+    return os.path.lexists(path) or os.path.lexists(get_partial_path(path))
 
 
 @contextmanager

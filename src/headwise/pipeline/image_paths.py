@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from headwise.errors import UsageError
 from headwise.io.sources import Source, SourceKind
 from headwise.io.suffixes import MEDIA_SUFFIXES, SPREADSHEET_SUFFIXES, TABLE_SUFFIXES
+from headwise.outputs import find_unused_path
 from headwise.pipeline.config import OutputConfig, PathArgument
 from headwise.pipeline.tasks import Task
 
@@ -152,15 +153,11 @@ def _get_overlay_names(sources: list[Source], relative_paths: list[PurePath]) ->
 
 def _make_unique(paths: list[PurePath]) -> list[PurePath]:
     """Append -2, -3, ... to the stems of repeated paths, ignoring case as Windows and macOS do."""
-    unique_paths, used_names = [], set()
+    unique_paths: dict[str, PurePath] = {}
     for path in paths:
-        candidate, copy_number = path, 1
-        while str(candidate).lower() in used_names:
-            copy_number += 1
-            candidate = path.with_stem(f"{path.stem}-{copy_number}")
-        used_names.add(str(candidate).lower())
-        unique_paths.append(candidate)
-    return unique_paths
+        unused_path = find_unused_path(path, lambda item: str(item).lower() in unique_paths)
+        unique_paths[str(unused_path).lower()] = unused_path
+    return list(unique_paths.values())
 
 
 def _get_relative_paths(sources: list[Source]) -> list[PurePath]:

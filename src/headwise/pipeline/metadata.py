@@ -75,6 +75,10 @@ def write_metadata(table_path: Path, metadata: dict[str, Any], inputs: Iterable[
             text = json.dumps({"table": table_path.name} | metadata, indent=2)
             partial_path.write_text(f"{text}\n", "utf-8")
     except HeadwiseError as error:
+        # The metadata of the replaced table would misdescribe this one.
+        if path not in input_paths:
+            with suppress(OSError):
+                path.unlink()
         _logger.warning("%s; the table has no metadata", error)
 
 
