@@ -95,7 +95,8 @@ class Tracker:
             else:
                 detections = self.estimator.estimate_given_boxes(pixels, boxes, box_format)
                 tracks = self._track_given_boxes(pixels, time_s, detections)
-            return self._create_heads(pixels, detections, tracks, are_given=boxes is not None)
+            heads = self._create_heads(pixels, detections, tracks, are_given=boxes is not None)
+        return heads if boxes is not None else self.estimator.select_in_region(heads, pixels.shape)
 
     def _check_time(self, time_s: float) -> float:
         try:
