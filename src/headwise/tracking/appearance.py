@@ -209,3 +209,17 @@ class Gallery:
         yield Appearance(image, self.latest_box._replace(centre=appearance.box.centre))
         yield Appearance(image, appearance.box, roll_degrees=_ROLL_STEP_DEGREES)
         yield Appearance(image, appearance.box, roll_degrees=-_ROLL_STEP_DEGREES)
+
+
+def extract_descriptors(image: Image, xywh: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Describe the hair, face and clothes of the person in each face box.
+
+    Returns
+    -------
+    ndarray of shape (n, d)
+        Quantiles of the log intensity in horizontal strips, less their mean. Compare descriptors by
+        their mean absolute difference. Those of one person may be averaged.
+    """
+    tones = [Appearance(image, Box.from_xywh(row)).tones for row in xywh.tolist()]
+    length = _PATCH_HEIGHT * (_PATCH_WIDTH - 2 * _MAX_SHIFT)
+    return np.array(tones, np.float32).reshape(len(tones), length // 8, 8).mean(axis=2)
