@@ -38,7 +38,7 @@ def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument("--data", type=Path, required=True, help="the labelled photos")
-    parser.add_argument("--peers", type=Path, required=True, help="FSA-Net's and YuNet's files")
+    parser.add_argument("--peers", type=Path, required=True, help="the peers' ONNX files")
     parser.add_argument("--coco", type=Path, help="COCO's train2017 photos, 256 pixels square")
     parser.add_argument("--clips", type=Path, help="a clone of intel-iot-devkit/sample-videos")
     parser.add_argument("--mediapipe-python", type=Path, help="a Python with mediapipe 0.10.21")

@@ -37,6 +37,7 @@ class LabelledScene(NamedTuple):
     xywh: NDArray[np.float64]
     is_head: NDArray[np.bool_]
     angles: NDArray[np.float64]
+    has_rear_labels: bool = False
 
 
 def load_faces(table: Path) -> list[LabelledFace]:
@@ -67,12 +68,16 @@ def iter_scenes(data_directory: Path, collection: str) -> Iterator[LabelledScene
 def iter_coco_scenes(
     data_directory: Path, photo_directory: Path, zoom: float = 1
 ) -> Iterator[LabelledScene]:
-    """Yield COCO's held-out photos at their true aspect ratio, `zoom` times 256 pixels high."""
+    """Yield COCO's held-out photos at their true aspect ratio, `zoom` times 256 pixels high.
+
+    The heads of `more-heads.csv.gz` have NaN angles.
+    """
     rows_by_name = defaultdict(list)
-    with gzip.open(data_directory / "heads.csv.gz", "rt") as file:
-        for row in csv.DictReader(file):
-            if row["dataset"] == "coco" and int(row["name"]) % 20 == 0:
-                rows_by_name[row["name"]].append(row)
+    for table_name in ("heads.csv.gz", "more-heads.csv.gz"):
+        with gzip.open(data_directory / table_name, "rt") as file:
+            for row in csv.DictReader(file):
+                if row["dataset"] == "coco" and int(row["name"]) % 20 == 0:
+                    rows_by_name[row["name"]].append(row)
     for name, rows in sorted(rows_by_name.items()):
         height = round(zoom * _COCO_STORED_SIZE)
         size = round(height * float(rows[0]["aspect"])), height
@@ -80,9 +85,9 @@ def iter_coco_scenes(
         image = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_CUBIC))
         rows = [row for row in rows if row["kind"] != "no_person"]
         columns = "cx", "cy", "w", "h", *ANGLE_NAMES
-        values = np.array([[row[key] or "nan" for key in columns] for row in rows], np.float64)
+        values = np.array([[row.get(key) or "nan" for key in columns] for row in rows], np.float64)
         centres, sizes, angles = np.split(values.reshape(-1, 7), [2, 4], axis=1)
-        is_head = np.array([row["kind"] == "head" and row["yaw"] != "" for row in rows], bool)
+        is_head = np.array([row["kind"] == "head" for row in rows], bool)
         yield LabelledScene(
-            name, image, create_boxes(centres * size, sizes * size), is_head, angles
+            name, image, create_boxes(centres * size, sizes * size), is_head, angles, True
         )

@@ -12,7 +12,7 @@ from PIL import Image
 import headwise
 from benchmarks.config import BenchmarkConfig, report, run_headwise, run_python
 from benchmarks.labels import iter_scenes
-from benchmarks.peers import FSANet, YuNet
+from benchmarks.peers import FSANet, YoloxN, YuNet
 from benchmarks.timing import measure_median_seconds
 
 
@@ -42,6 +42,7 @@ def measure_calls(config: BenchmarkConfig) -> None:
         "OpenCV": partial(_call_each, yunet.detect, bgr_photos),
         "ONNX Runtime": partial(_call_each, yunet.run_in_onnxruntime, bgr_photos),
         "FSA-Net": partial(_call_each, fsanet.predict, bgr_photos, face_boxes),
+        "YOLOX-n": partial(_call_each, YoloxN(config.peers).detect, bgr_photos),
     }
     seconds = measure_median_seconds(calls, rounds=5)
     seconds["ONNX Runtime"] *= 480 / 640
@@ -49,6 +50,8 @@ def measure_calls(config: BenchmarkConfig) -> None:
         title = f"640x480 photo, ms: headwise / YuNet in {runtime} + FSA-Net"
         peer_seconds = seconds[runtime] + seconds["FSA-Net"]
         _report_ratio(title, seconds["headwise"], peer_seconds, len(rgb_photos))
+    title = "640x480 photo, ms: headwise / YOLOX-n's boxes alone"
+    _report_ratio(title, seconds["headwise"], seconds["YOLOX-n"], len(rgb_photos))
 
 
 def measure_start_up(config: BenchmarkConfig) -> None:

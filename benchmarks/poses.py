@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import headwise
+from benchmarks.baseline import Metric
 from benchmarks.config import BenchmarkConfig, report
 from benchmarks.labels import LabelledFace, iter_coco_scenes, load_faces
 from benchmarks.peers import FSANet
@@ -21,6 +22,7 @@ type Model = Callable[[Image, NDArray[np.float64]], NDArray[np.float64]]
 
 _FACE_HEIGHTS = (None, 24, 16)
 _MIN_COCO_HEIGHT = 16
+_TOLERANCE = 0.01
 _BOX_ERRORS = {
     "a box moved or scaled by 10%": [
         *(BoxTransform(shift) for shift in (-0.1, 0.1)),
@@ -33,37 +35,54 @@ _BOX_ERRORS = {
 
 
 def measure_poses(config: BenchmarkConfig) -> None:
-    fairface = load_faces(config.data / "fairface" / "val.csv")
-    genki = load_faces(config.data / "scenes" / "genki-pose.csv")
+    fairface, genki = _load_face_sets(config.data)
     for name in ("default", "accurate"):
         estimator = headwise.Estimator(name)
-        model = _wrap_estimator(estimator)
-        _report_errors(name, model, fairface, genki)
-        _report_box_sensitivity(name, model, genki)
-        if config.coco:
-            _report_coco_errors(name, estimator, config.data, config.coco)
+        _report_metrics(name, compute_pose_metrics(estimator, config.data, config.coco))
+        _report_box_sensitivity(name, _wrap_estimator(estimator), genki)
         _report_extreme_poses(name, estimator, config.data / "pointing04")
     _report_groups(headwise.Estimator(), fairface, config.fairface_groups)
     if config.long:
-        for name in ("cwgdd", "lbif"):
-            _report_errors(name, _wrap_estimator(headwise.Estimator(name)), fairface, genki)
-        _report_errors("FSA-Net", FSANet(config.peers).estimate_angles, fairface, genki)
+        models = {name: _wrap_estimator(headwise.Estimator(name)) for name in ("cwgdd", "lbif")}
+        for name, model in (models | {"FSA-Net": FSANet(config.peers).estimate_angles}).items():
+            _report_metrics(name, _compute_face_errors(model, fairface, genki))
 
 
-def _report_errors(
-    name: str, model: Model, fairface: list[LabelledFace], genki: list[LabelledFace]
-) -> None:
-    geodesic_errors, absolute_errors = [], []
+def compute_pose_metrics(
+    estimator: headwise.Estimator, data_directory: Path, coco_directory: Path | None
+) -> dict[str, Metric]:
+    """Return the mean errors in the labels' boxes, in degrees."""
+    metrics = _compute_face_errors(_wrap_estimator(estimator), *_load_face_sets(data_directory))
+    if coco_directory:
+        metrics |= _compute_coco_errors(estimator, data_directory, coco_directory)
+    return metrics
+
+
+def _load_face_sets(data_directory: Path) -> tuple[list[LabelledFace], list[LabelledFace]]:
+    fairface = load_faces(data_directory / "fairface" / "val.csv")
+    return fairface, load_faces(data_directory / "scenes" / "genki-pose.csv")
+
+
+def _report_metrics(name: str, metrics: dict[str, Metric]) -> None:
+    for title, metric in metrics.items():
+        report(f"{name}: {title}", f"{metric.value:.2f}")
+
+
+def _compute_face_errors(
+    model: Model, fairface: list[LabelledFace], genki: list[LabelledFace]
+) -> dict[str, Metric]:
+    errors = {}
     for height in _FACE_HEIGHTS:
+        suffix = f" at {height} px" if height else ""
         angles = _predict(model, (_shrink(face, height) for face in fairface))
-        geodesic_errors.append(geodesic_degrees(angles, [face.angles for face in fairface]).mean())
+        geodesic = geodesic_degrees(angles, [face.angles for face in fairface])
+        errors[f"FairFace geodesic error{suffix}"] = geodesic.mean()
         residuals = _predict(model, (_shrink(face, height) for face in genki))
         residuals -= [face.angles for face in genki]
         # GENKI's zero of pitch lies 7 degrees from that of every model trained on 300W-LP.
         residuals[:, 1] -= np.median(residuals[:, 1])
-        absolute_errors.append(np.abs(residuals).mean())
-    report(f"{name}: FairFace geodesic, full / 24 px / 16 px", _format_values(geodesic_errors))
-    report(f"{name}: GENKI MAE, full / 24 px / 16 px", _format_values(absolute_errors))
+        errors[f"GENKI MAE{suffix}"] = np.abs(residuals).mean()
+    return {title: Metric(error, False, _TOLERANCE * error) for title, error in errors.items()}
 
 
 def _report_box_sensitivity(name: str, model: Model, faces: list[LabelledFace]) -> None:
@@ -78,19 +97,24 @@ def _report_box_sensitivity(name: str, model: Model, faces: list[LabelledFace]) 
         report(f"{name}: {description}, angle / rotation", _format_values(np.mean(changes, axis=0)))
 
 
-def _report_coco_errors(
-    name: str, estimator: headwise.Estimator, data_directory: Path, photo_directory: Path
-) -> None:
+def _compute_coco_errors(
+    estimator: headwise.Estimator, data_directory: Path, photo_directory: Path
+) -> dict[str, Metric]:
     results, all_labels = [], []
     for scene in iter_coco_scenes(data_directory, photo_directory):
         is_scored = scene.is_head & (scene.xywh[:, 3] >= _MIN_COCO_HEIGHT)
+        is_scored &= np.isfinite(scene.angles[:, 0])
         results.append(estimator.estimate(scene.image, scene.xywh[is_scored]))
         all_labels.append(scene.angles[is_scored])
     heads, labels = headwise.Heads.concatenate(results), np.concatenate(all_labels)
     errors, is_rear = geodesic_degrees(heads.angles, labels), np.abs(labels[:, 0]) > 90
+    metrics = {}
     for kind, rows in (("faces", ~is_rear), ("rear heads", is_rear)):
-        values = errors[rows].mean(), heads.uncertainty[rows].mean()
-        report(f"{name}: COCO's {rows.sum()} {kind}, error / uncertainty", _format_values(values))
+        error, uncertainty = errors[rows].mean(), heads.uncertainty[rows].mean()
+        metrics[f"COCO {kind} geodesic error"] = Metric(error, False, _TOLERANCE * error)
+        gap = abs(uncertainty / error - 1)
+        metrics[f"COCO {kind} uncertainty's relative bias"] = Metric(gap, False, 0.1)
+    return metrics
 
 
 def _report_extreme_poses(name: str, estimator: headwise.Estimator, directory: Path) -> None:
