@@ -14,7 +14,7 @@ from headwise.geometry.heads import NO_DETECTIONS
 from headwise.models import NetworkEnsemble
 
 SCORE_THRESHOLD = 0.5
-"""The default `min_score`. Scores are calibrated to give 0.02 false positives per image at it."""
+"""The default `min_score`. `recipes.calibration` fits the false positive rate at it."""
 
 # Larger images are halved until they fit. This admits 12 megapixels, or 50 after one halving.
 _MAX_PHOTO_PIXELS = 13e6
@@ -72,7 +72,7 @@ class DefaultDetector:
         """Return the proposals, with boxes and poses, whose joint score reaches `min_score`."""
         if not len(proposals.xywh):
             return NO_DETECTIONS
-        evidence = self._cascade.gather_evidence(image, proposals)
-        score = compute_scores(evidence, image.shape)
-        detections = Detections(evidence.xywh, score, evidence.poses).take(score >= min_score)
+        candidates = self._cascade.evaluate(image, proposals)
+        score = compute_scores(candidates)
+        detections = Detections(candidates.xywh, score, candidates.poses).take(score >= min_score)
         return detections.take(apply_nms(detections.xywh, detections.score))

@@ -86,7 +86,7 @@ class ProposalNetwork:
         patch = layout.PATCH_SIZE
         patches = padded.reshape(1, len(padded) // patch, patch, -1, patch)
         ((maps,),) = self._session.run(None, {"patches": patches})
-        logits = np.maximum(maps[layout.FACE_CHANNEL], maps[layout.REAR_CHANNEL])
+        logits = maps[layout.HEAD_CHANNEL]
         local_max = cv2.dilate(logits, _PEAK_NEIGHBOURHOOD)
         rows, columns = np.nonzero(logits >= np.maximum(local_max, min_logit))
         peaks = np.empty((len(rows), 5))

@@ -31,8 +31,7 @@ INPUT_MULTIPLE = 32
 MIN_HEAD_SIZE, MAX_HEAD_SIZE = 11, 80
 """The range of box sizes that the proposal network is trained on, in pixels of its input."""
 
-FACE_CHANNEL = 0
+HEAD_CHANNEL = 0
 BOX_CHANNELS = slice(1, 5)
 """The box centre's offset from the cell, then the logarithms of its width and height."""
-REAR_CHANNEL = 5
-PROPOSAL_CHANNEL_COUNT = 6
+PROPOSAL_CHANNEL_COUNT = 5
