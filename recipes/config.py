@@ -1,36 +1,43 @@
-"""The recipe's configuration, and the cache key that each stage derives from it."""
+"""The configuration that the shipped networks are trained with, and the cache's keys."""
 
 import hashlib
 import json
 import tomllib
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
+
+NETWORK_FILES = {
+    "detector": "detector.onnx",
+    "verifier": "verifier.onnx",
+    "head": "pose-head.onnx",
+    "face": "pose-face.onnx",
+}
+DESCRIPTOR_MODELS = "cwgdd", "lbif"
 
 
 @dataclass(frozen=True)
 class TrainingConfig:
-    """One training run.
+    """One schedule.
 
     Attributes
     ----------
     step_count, batch_size, learning_rate, weight_decay
-        The learning rate warms up, and then decays linearly to zero.
-    time_limit_s
-        The schedule is compressed to end within this time. Zero means no limit.
-    negative_fraction
-        The fraction of each batch that is drawn from the negative boxes.
-    initial_weights
-        A `.pt` state dictionary or an exported `.onnx` file to start from.
+        The learning rate warms up, holds, and decays linearly to zero at `step_count`.
+    negative_fraction, render_fraction
+        The fraction of each batch that is drawn from the negative boxes, and the fraction of its
+        heads that are rendered.
+    round_count
+        The number of equal parts of the schedule. Negatives are mined again before each.
     """
 
     step_count: int
     batch_size: int
-    learning_rate: float = 2e-3
-    weight_decay: float = 0.04
-    time_limit_s: float = 0
-    negative_fraction: float = 0.2
-    initial_weights: str = ""
+    learning_rate: float = 1e-3
+    weight_decay: float = 0.03
+    negative_fraction: float = 0
+    render_fraction: float = 0
+    round_count: int = 1
 
 
 @dataclass(frozen=True)
@@ -39,36 +46,29 @@ class MiningConfig:
 
     Attributes
     ----------
+    photo_count
+        The size of the random sample of photos that one round searches.
     max_per_image, min_logit
         The number of proposals that a photo gives, and their smallest logit.
-    verifier
-        An exported verifier. The negatives that it mistakes for heads are drawn most often.
-    coco_boxes
-        A directory of COCO's object boxes as YOLO labels. They include the people who have no
-        keypoints, whose heads would otherwise become negatives. Empty means none.
     """
 
-    max_per_image: int = 12
-    min_logit: float = -1.2
-    verifier: str = "src/headwise/models/weights/verifier.onnx"
-    coco_boxes: str = ""
+    photo_count: int = 60_000
+    max_per_image: int = 8
+    min_logit: float = -1.0
 
 
 @dataclass(frozen=True)
 class RecipeConfig:
-    """Every setting that affects the weights. `backbone` is a Hugging Face name or directory."""
+    """Every setting that affects the weights."""
 
     seed: int = 0
-    backbone: str = "facebook/dinov2-small"
-    initial_detector: TrainingConfig = TrainingConfig(5000, 256, negative_fraction=0)
     mining: MiningConfig = field(default_factory=MiningConfig)
-    teacher: TrainingConfig = TrainingConfig(10_000, 384, 1.5e-4, 0.05)
-    detector: TrainingConfig = TrainingConfig(80_000, 256, weight_decay=0.03)
-    verifier: TrainingConfig = TrainingConfig(100_000, 1024, negative_fraction=0.55)
-    head: TrainingConfig = TrainingConfig(100_000, 1024, negative_fraction=0.12)
-    face: TrainingConfig = TrainingConfig(60_000, 1024, negative_fraction=0.06)
-    cwgdd: TrainingConfig = TrainingConfig(3000, 512, weight_decay=0.2, negative_fraction=0)
-    lbif: TrainingConfig = TrainingConfig(1500, 512, weight_decay=0.2, negative_fraction=0)
+    detector: TrainingConfig = TrainingConfig(200_000, 64, 1e-3, 0.03, 0.12, 0.06, round_count=6)
+    verifier: TrainingConfig = TrainingConfig(90_000, 256, 1e-3, 0.04, 0.55, 0.03, round_count=6)
+    head: TrainingConfig = TrainingConfig(42_000, 256, 1e-3, 0.04, 0.15, 0.15, round_count=3)
+    face: TrainingConfig = TrainingConfig(30_000, 128, 2.5e-4, 0.02, 0.06)
+    cwgdd: TrainingConfig = TrainingConfig(3000, 512, 2e-3, 0.2)
+    lbif: TrainingConfig = TrainingConfig(1500, 512, 2e-3, 0.2)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -79,12 +79,10 @@ class RecipeConfig:
             config = replace(config, **{name: override})
         return config
 
-    def select(self, *names: str) -> dict[str, Any]:
-        """Return the seed and the named settings as JSON values."""
-        values = asdict(self)
-        return {name: values[name] for name in ("seed", *names)}
 
-
-def compute_cache_key(settings: dict[str, Any]) -> str:
-    """Return a short digest of `settings`."""
-    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:10]
+def compute_cache_key(settings: dict[str, Any], *input_paths: Path) -> str:
+    """Return a short digest of `settings` and of the contents of the files at `input_paths`."""
+    digest = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
+    for path in input_paths:
+        digest.update(path.read_bytes())
+    return digest.hexdigest()[:10]

@@ -1,61 +1,72 @@
 """Build the packed dataset from the label tables and the photos that they name."""
 
+import itertools
 import zipfile
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from recipes.data.pack import BOX_COLUMNS, PackedDataset
+from recipes.data import coco, renders
+from recipes.data.pack import BOX_COLUMNS, read_table, write_dataset
 
 FAIRFACE_SIZE = 96
-# For each dataset under --photos: the stored side in pixels, and the WebP quality.
-_STORAGE = {"coco": (256, 70), "fairface": (FAIRFACE_SIZE, 80), "fairface-wide": (192, 75)}
-_NEGATIVE_QUALITY = 55
+# The stored side in pixels of each dataset under --photos.
+_STORED_SIZES = {"coco": 256, "fairface": FAIRFACE_SIZE, "fairface-wide": 192}
 _MAX_DISAGREEMENT = 14.0
+_IMAGE_KEY = ["dataset", "name"]
 
 
-def build_dataset(data_directory: Path, photo_directory: Path) -> PackedDataset:
-    """Read every labelled photo, and assign it to a split."""
+def build_dataset(
+    data_directory: Path, photo_directory: Path, render_path: Path, output_directory: Path
+) -> None:
+    """Pack every labelled photo and every render, each assigned to a split."""
+    heads = read_table(data_directory / "heads.csv.gz")
+    people = coco.read_people(photo_directory / "coco-boxes")
+    unused_names = coco.list_photos_without_people(photo_directory / "coco", people, heads)
+    background_names = [name for name in unused_names if assign_split("coco", name) == "train"]
     boxes = pd.concat(
         [
-            pd.read_csv(data_directory / "heads.csv.gz", dtype={"name": str, "pose_from": str}),
+            merge_heads(heads, read_table(data_directory / "more-heads.csv.gz")),
+            people[people.name.isin(heads.name[heads.dataset == "coco"])],
+            pd.DataFrame({"dataset": "coco", "name": background_names, "aspect": coco.ASPECT}),
             _read_fairface_table(data_directory / "fairface/train.csv"),
             _read_empty_scenes(data_directory / "scenes/train.csv"),
         ],
         ignore_index=True,
     )
-    grouped = boxes.groupby(["dataset", "name"])
-    boxes["image"] = grouped.ngroup()
-    images = grouped.agg(aspect=("aspect", "first"), kind=("kind", "first")).reset_index()
-    zipped = _read_archives(data_directory / "fairface")
+    photos = boxes.groupby(_IMAGE_KEY, as_index=False).aspect.first()
+    photos["split"] = list(map(assign_split, photos.dataset, photos.name, strict=True))
 
-    def read_image(dataset: str, name: str, kind: str) -> bytes:
-        if dataset == "scenes":
-            return (data_directory / "scenes" / name).read_bytes()
-        if name in zipped:
-            return zipped[name]
-        side, quality = _STORAGE[dataset]
-        path = photo_directory / dataset / f"{name}.jpg"
-        return _encode_photo(path, side, _NEGATIVE_QUALITY if kind == "no_person" else quality)
+    with np.load(render_path) as archive:
+        rendered = dict(archive)
+    render_boxes = renders.create_boxes(rendered)
+    images = pd.concat([photos, render_boxes[photos.columns]], ignore_index=True)
+    boxes = pd.concat([boxes.dropna(subset="cx"), render_boxes.drop(columns="split")])
+    boxes = boxes.merge(images[_IMAGE_KEY].reset_index(names="image"))
+    backgrounds = (
+        _read_photo(photo_directory, "coco", name) for name in itertools.cycle(background_names)
+    )
+    pixels = itertools.chain(
+        _iter_photos(photos, data_directory, photo_directory),
+        renders.iter_composites(rendered["images"], backgrounds),
+    )
+    write_dataset(output_directory, pixels, images, boxes.drop(columns=[*_IMAGE_KEY, "aspect"]))
 
-    with ThreadPoolExecutor(4) as pool:
-        encoded = list(pool.map(read_image, images.dataset, images.name, images.kind))
-    packed = PackedDataset(encoded, images, boxes)
 
-    images["height"] = images.dataset.map({name: side for name, (side, _) in _STORAGE.items()})
-    images["width"] = images.height * images.aspect
-    scenes = images.index[images.dataset == "scenes"]
-    images.loc[scenes, ["height", "width"]] = [image.shape for image in packed.decode(scenes)]
-    images["split"] = list(map(assign_split, images.dataset, images.name, strict=True))
-    extents = images.loc[boxes.image, ["width", "height"]].to_numpy()
-    boxes[BOX_COLUMNS] *= np.tile(extents, 2)
-    packed.images = images.drop(columns=["aspect", "kind"])
-    packed.boxes = boxes.dropna(subset="cx").drop(columns=["dataset", "name", "aspect"])
-    return packed
+def merge_heads(heads: pd.DataFrame, more_heads: pd.DataFrame) -> pd.DataFrame:
+    """Join two box tables. A head of the second replaces the first's uncertain boxes on it."""
+    uncertain = heads[heads.kind != "head"].reset_index()
+    pairs = uncertain.merge(more_heads[more_heads.kind == "head"], on=_IMAGE_KEY)
+    old, new = (pairs[[f"{name}_{side}" for name in BOX_COLUMNS]].to_numpy() for side in "xy")
+    is_same_position = (np.abs(old[:, :2] - new[:, :2]) < 0.5 * new[:, 2:]).all(axis=1)
+    # A much larger box stands for a whole person or a crowd.
+    is_replaced = is_same_position & (old[:, 3] < 2 * new[:, 3])
+    return pd.concat([heads.drop(pairs["index"][is_replaced]), more_heads], ignore_index=True)
 
 
 def assign_split(dataset: str, name: str) -> str:
@@ -90,21 +101,37 @@ def _read_fairface_table(path: Path) -> pd.DataFrame:
 
 
 def _read_empty_scenes(path: Path) -> pd.DataFrame:
-    names = pd.read_csv(path).query("score.isna()").source
-    return pd.DataFrame({"dataset": "scenes", "name": names, "kind": "no_person"})
+    return pd.DataFrame(
+        {"dataset": "scenes", "name": pd.read_csv(path).query("score.isna()").source}
+    )
 
 
-def _read_archives(directory: Path) -> dict[str, bytes]:
-    files: dict[str, bytes] = {}
-    for path in sorted(directory.glob("train-*.zip")):
+def _iter_photos(
+    photos: pd.DataFrame, data_directory: Path, photo_directory: Path
+) -> Iterator[NDArray[np.uint8]]:
+    zipped: dict[str, bytes] = {}
+    for path in sorted(data_directory.glob("fairface/train-*.zip")):
         with zipfile.ZipFile(path) as archive:
-            files |= {name: archive.read(name) for name in archive.namelist()}
-    return files
+            zipped |= {name: archive.read(name) for name in archive.namelist()}
+    for dataset, name in zip(photos.dataset, photos.name, strict=True):
+        if dataset == "scenes":
+            yield _decode_grey((data_directory / "scenes" / name).read_bytes(), name)
+        elif name in zipped:
+            yield _decode_grey(zipped[name], name)
+        else:
+            yield _read_photo(photo_directory, dataset, name)
 
 
-def _encode_photo(path: Path, side: int, quality: int) -> bytes:
-    image = cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+def _read_photo(photo_directory: Path, dataset: str, name: str) -> NDArray[np.uint8]:
+    image = _decode_grey(
+        (photo_directory / dataset / f"{name}.jpg").read_bytes(), f"{dataset}/{name}"
+    )
+    side = _STORED_SIZES[dataset]
+    return np.asarray(cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA))
+
+
+def _decode_grey(data: bytes, name: str) -> NDArray[np.uint8]:
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_GRAYSCALE)
     if image is None:
-        raise FileNotFoundError(f"cannot read the labelled photo {path}")
-    image = cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA)
-    return cv2.imencode(".webp", image, [cv2.IMWRITE_WEBP_QUALITY, quality])[1].tobytes()
+        raise ValueError(f"cannot decode {name}; check the commit that the photos came from")
+    return np.asarray(image)

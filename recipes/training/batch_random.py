@@ -1,9 +1,10 @@
-"""Random values for a batch, and weighted sampling that a CUDA graph can record."""
+"""Random values for a batch, and weighted sampling."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import numpy as np
+import pandas as pd
 import torch
 from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
@@ -21,6 +22,26 @@ class BatchRandom:
         self._repeat_count = 2 if is_paired else 1
         self._shape = (count // self._repeat_count, 1, 1, 1)
 
+    def apply(
+        self,
+        effect: Callable[..., Tensor],
+        probability: float | Tensor,
+        images: Tensor,
+        *others: Tensor,
+    ) -> Tensor:
+        """Replace each of `images` in place, with its `probability`, and return which were.
+
+        Only those are passed to ``effect(images, *others, random)``, which makes a rare effect
+        cheap. Each of `others` has a row for every image, or one for all.
+        """
+        is_selected = self.bernoulli(probability)
+        (index,) = is_selected.flatten().nonzero(as_tuple=True)
+        if len(index):
+            others = tuple(other[index] if len(other) > 1 else other for other in others)
+            random = BatchRandom(len(index), self._repeat_count > 1)
+            images[index] = effect(images[index], *others, random)
+        return is_selected
+
     def uniform(self, low: float = 0.0, high: float = 1.0) -> Tensor:
         values = torch.rand(self._shape, device=DEVICE).repeat(self._repeat_count, 1, 1, 1)
         return low + (high - low) * values
@@ -31,7 +52,7 @@ class BatchRandom:
     def normal(self, std: float) -> Tensor:
         return std * torch.randn(self._shape, device=DEVICE).repeat(self._repeat_count, 1, 1, 1)
 
-    def bernoulli(self, probability: float) -> Tensor:
+    def bernoulli(self, probability: float | Tensor) -> Tensor:
         return self.uniform() < probability
 
     def sign(self) -> Tensor:
@@ -64,6 +85,11 @@ def combine_group_weights(
         group_weights = np.where(np.logical_and(is_member, is_usable), relative_weight, 0)
         weights += fraction * group_weights / max(group_weights.sum(), 1e-9)
     return weights
+
+
+def weigh_renders(boxes: pd.DataFrame) -> pd.Series:
+    """Return relative sampling weights that favour the steep pitches, which photos lack."""
+    return 1 + (boxes.pitch / 35) ** 2
 
 
 class WeightedSampler:

@@ -19,7 +19,7 @@ from recipes.config import TrainingConfig
 from recipes.training.device import DEVICE, to_tensor
 from recipes.training.head_crops import CropSampler
 from recipes.training.image_store import ImageStore
-from recipes.training.loop import Losses, train_network
+from recipes.training.loop import Losses, Trainer
 from recipes.training.pose import BatchSource, compute_error_likelihood_loss
 
 _CROP = CropSpec(size=64, scale=0.95)
@@ -109,6 +109,7 @@ def train_descriptor_model(
     features, quaternions = map(torch.cat, zip(*batches, strict=True))
     held_out_features, held_out_quaternions = extract_batch()
     network = Perceptron(architecture, features[:10_000]).to(DEVICE)
+    trainer = Trainer(network, config, directory, directory / "snapshot.pt")
 
     def compute_losses() -> Losses:
         index = torch.randint(len(features), (config.batch_size,), device=DEVICE)
@@ -121,10 +122,11 @@ def train_descriptor_model(
         }
 
     def validate() -> dict[str, float]:
-        error = _compute_error(network(held_out_features), held_out_quaternions)
+        error = _compute_error(trainer.average(held_out_features), held_out_quaternions)
         return {"unseen_crops": error.mean().item()}
 
-    train_network(network, compute_losses, validate, config, directory)
+    trainer.run(compute_losses, validate, config.step_count)
+    network.load_state_dict(trainer.average.state_dict())
     extractor = DescriptorFeatures(architecture.descriptor, architecture.parameters, _CROP)
     branch = Branch(0, network.convert_layers(), [*QUATERNION, LOG_ERROR])
     return FittedModel([extractor], [branch], BoxTransform(), LABEL_ERROR, _PROVENANCE)

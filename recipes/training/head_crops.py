@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from recipes.data.pack import ANGLE_COLUMNS, BOX_COLUMNS
-from recipes.training import degradation
+from recipes.training import degradation, occlusion
 from recipes.training.batch_random import BatchRandom
 from recipes.training.device import to_tensor
 from recipes.training.image_store import (
@@ -75,20 +75,25 @@ class CropSampler:
         self._store, self._size, self._scale = store, size, scale
         self._augmentation = augmentation
 
-    def cut_plain(self, labels: HeadLabels, sign: float = 1, zoom: float = 1) -> Tensor:
-        """Return the crops that inference would cut, mirrored if `sign` is -1."""
+    def cut_plain(self, labels: HeadLabels) -> Tensor:
+        """Return the crops that inference would cut."""
         x, y, width, height = map(broadcast, labels.box.unbind(1))
-        step = width.maximum(height) * (zoom * self._scale / self._size)
-        view = View(x, y, step, torch.zeros_like(x), torch.full_like(x, sign))
+        step = width.maximum(height) * (self._scale / self._size)
+        view = View(x, y, step, torch.zeros_like(x), torch.ones_like(x))
         points = view.map_to_source(*make_pixel_grid(self._size))
         crops, margin = self._store.sample(labels.image, *points, step)
         return _fill_with_mean(crops, margin > 0) * 255
 
     def cut_augmented(
-        self, labels: HeadLabels, clutter_image: Tensor, is_paired: bool = True
+        self,
+        labels: HeadLabels,
+        clutter_image: Tensor,
+        neighbours: HeadLabels,
+        is_paired: bool = True,
     ) -> CropBatch:
-        """Return augmented crops. `clutter_image` supplies backgrounds and occluders.
+        """Return augmented crops.
 
+        `clutter_image` supplies backgrounds and obstacles, and `neighbours` the heads in front.
         With `is_paired`, the batch's two halves hold the same labels. The two crops of a head share
         their roll, lighting and occlusion, and differ in box jitter, mirroring and sensor noise.
         """
@@ -118,14 +123,21 @@ class CropSampler:
         # Effects are placed in head sizes from the head's centre, so both crops see the same ones.
         x, y = (x - centre_x) / head_size, (y - centre_y) / head_size
         clutter = self._sample_clutter(clutter_image, x, y, shared)
-        pasted = _paste_on_clutter(crops, clutter, margin / head_size, x, y, shared)
-        crops, has_mask = self._occlude(
-            pasted.where(is_pasted, crops), clutter, labels, x, y, shared
+        shared.apply(_paste_on_clutter, is_pasted, crops, clutter, margin / head_size, x, y)
+        strength = self._augmentation
+        shows_face = broadcast((labels.weight > 0) & (labels.rotation[:, 2, 2] > 0.4))
+        on_face = crops, clutter, x, y, labels.rotation
+        shared.apply(occlusion.add_sunglasses, 0.03 * strength * shows_face, *on_face)
+        has_mask = shared.apply(occlusion.add_mask, 0.065 * strength**0.5 * shows_face, *on_face)
+        shared.apply(occlusion.add_obstacle, 0.17 * strength, crops, clutter, x, y)
+        shared.apply(
+            self._paste_neighbour, 0.14 * strength**2, crops, neighbours.image, neighbours.box, x, y
         )
-        is_rear = broadcast(labels.rotation[:, 2, 2] < _MAX_INVERTED_COSINE)
-        crops = degradation.invert_intensities(crops, is_rear | ~broadcast(labels.is_head), shared)
+        # Most rear heads in the data have dark hair. Inverted, they resemble fair hair.
+        may_invert = broadcast((labels.rotation[:, 2, 2] < _MAX_INVERTED_COSINE) | ~labels.is_head)
+        shared.apply(lambda images, _: 1 - images, 0.14 * may_invert, crops)
         crops = degradation.vary_lighting(crops, 1.5 * x, 1.5 * y, shared)
-        crops = degradation.add_projector_dots(crops, shared, 0.025 * self._augmentation)
+        shared.apply(degradation.add_projector_dots, 0.025 * strength, crops)
         in_frame, is_halved = self._cut_by_frame(
             (u / self._size - shift_x) * sign * zoom,
             (v / self._size - shift_y) * zoom,
@@ -154,57 +166,33 @@ class CropSampler:
         clutter, _ = self._store.sample(image, *view.map_to_source(x, y), step)
         return clutter.lerp(random.uniform() ** 1.5, random.uniform(-0.6, 1.1).clamp(0, 1))
 
-    def _occlude(
-        self,
-        crops: Tensor,
-        clutter: Tensor,
-        labels: HeadLabels,
-        x: Tensor,
-        y: Tensor,
-        random: BatchRandom,
-    ) -> tuple[Tensor, Tensor]:
-        """Draw sunglasses, masks and occluders on a few crops. Also return which have masks."""
-        rotation = labels.rotation[..., None, None, None]
-        shows_face = broadcast(labels.weight > 0) & (rotation[:, 2, 2] > 0.4)
-        roll = (-rotation[:, 0, 1]).atan2(rotation[:, 1, 1])
-
-        def draw_shape(point: tuple[float | Tensor, ...], *radii: Tensor) -> Tensor:
-            # `point` is in head coordinates, in box heights.
-            centre = [sum(rotation[:, row, k] * point[k] for k in range(3)) for row in range(2)]
-            return _draw_superellipse(x - centre[0], y - centre[1], radii[0], radii[1], roll)
-
-        lens_radii = random.uniform(0.13, 0.17), random.uniform(0.08, 0.13)
-        lenses = draw_shape((0.18, -0.15, -0.18), *lens_radii)
-        lenses = lenses.maximum(draw_shape((-0.18, -0.15, -0.18), *lens_radii))
-        has_lenses = random.bernoulli(0.025 * self._augmentation) & shows_face
-        crops = crops.lerp(clutter * 0.2, lenses * random.uniform(0.6, 1) * has_lenses)
-
-        # A mask that always moved with the face would give the pitch away.
-        mask_centre = 0, 0.21 + random.normal(0.05), random.uniform(-0.25, 0.1)
-        mask = draw_shape(mask_centre, random.uniform(0.3, 0.46), random.uniform(0.18, 0.3))
-        has_mask = random.bernoulli(0.05 * self._augmentation**0.5) & shows_face
-        cloth = random.uniform(0.02, 0.9) + clutter * random.uniform(0, 0.2)
-        crops = crops.lerp(cloth, mask * has_mask)
-
-        occluder = _draw_superellipse(
-            x - random.uniform(-0.5, 0.5),
-            y - random.uniform(-0.55, 0.55),
-            random.uniform(0.12, 0.55),
-            random.log_uniform(0.04, 0.35),
-            random.normal(3),
+    def _paste_neighbour(
+        self, crops: Tensor, image: Tensor, box: Tensor, x: Tensor, y: Tensor, random: BatchRandom
+    ) -> Tensor:
+        """Put another person's head and shoulders in front, on heads and on negatives alike."""
+        centre_x, centre_y, width, height = map(broadcast, box.unbind(1))
+        offset_x, offset_y = occlusion.draw_neighbour_offset(random)
+        zoom, size = random.uniform(0.85, 1.2), width.maximum(height)
+        x, y = x / zoom - offset_x, y / zoom - offset_y
+        step = size * (self._scale / self._size)
+        pixels, margin = self._store.sample(image, centre_x + x * size, centre_y + y * size, step)
+        inside = occlusion.measure_silhouette(
+            x, y, random.uniform(0.48, 0.6), random.bernoulli(0.9)
         )
-        skin = crops.mean(dim=(2, 3), keepdim=True) * random.uniform(0.8, 1.4)
-        texture = (skin + 0.2 * (clutter - 0.5)).where(random.bernoulli(0.4), clutter)
-        has_occluder = random.bernoulli(0.16 * self._augmentation)
-        return crops.lerp(texture, occluder * has_occluder), has_mask
+        opacity = (inside.minimum(margin / size) / random.uniform(0.03, 0.1)).clamp(0, 1)
+        return crops.lerp(pixels, opacity)
 
     def _cut_by_frame(
         self, u: Tensor, v: Tensor, is_pasted: Tensor, random: BatchRandom
     ) -> tuple[Tensor, Tensor]:
         """Return the pixels inside an upright frame, and whether it cuts the head in half."""
-        left, right, top, bottom = (random.uniform(0.36, 0.62) / self._scale for _ in range(4))
+        # The frame is a tight crop, or a close-up that leaves out the shoulders.
+        extent = torch.where(random.bernoulli(0.5), 0.62, 1.1)
+        left, right, top, bottom = (
+            (0.36 + (extent - 0.36) * random.uniform()) / self._scale for _ in range(4)
+        )
         inside = (u > -left) & (u < right) & (v > -top) & (v < bottom)
-        is_framed = random.uniform() < torch.where(is_pasted, 0.25, 0.06)
+        is_framed = random.uniform() < torch.where(is_pasted, 0.35, 0.1)
         across = u.where(random.bernoulli(0.6), v) * random.sign()
         is_halved = random.bernoulli(0.05 * self._augmentation**0.5)
         edge = random.uniform(-0.3, 0.06) / self._scale
@@ -220,15 +208,17 @@ class CropSampler:
         factor = (self._size / self._scale / face_size).clamp(min=1).where(is_reduced, 1.0)
         phase = separate.uniform(0, 0.5) * is_reduced
         aperture = (factor * shared.uniform(0.7, 1.3)).clamp(min=1).where(is_reduced, 1.0)
-        blur = shared.bernoulli(0.07) * (self._size / 64)
+        is_blurred = shared.bernoulli(0.04 + 0.08 * self._augmentation) & ~is_reduced
+        blur = is_blurred * (self._size / self._scale / 50)
         rows, columns = (
             degradation.make_downsampling_matrix(
-                self._size, factor, phase, aperture + blur * shared.uniform(0, 5)
+                self._size, factor, phase, aperture + blur * shared.uniform(0, 6)
             )
             for _ in range(2)
         )
-        crops = degradation.vary_sharpness(rows @ crops @ columns.mT, shared)
-        crops = degradation.quantize_blocks(degradation.add_noise(crops, shared), shared)
+        crops = rows @ crops @ columns.mT
+        degradation.add_sensor_effects(crops, shared)
+        shared.apply(degradation.quantize_blocks, 0.2, crops)
         upsampling = degradation.make_upsampling_matrix(self._size, factor, phase)
         return upsampling @ crops @ upsampling.mT
 
@@ -240,14 +230,6 @@ def _paste_on_clutter(
     inside = margin.minimum(random.uniform(0.5, 0.72) - x.hypot(y))
     inside = inside - 0.02 * (1 + random.field(x, y, 7))
     return clutter.lerp(crops, (0.5 + inside / random.uniform(0.02, 0.08)).clamp(0, 1))
-
-
-def _draw_superellipse(
-    x: Tensor, y: Tensor, x_radius: Tensor, y_radius: Tensor, angle: Tensor
-) -> Tensor:
-    along = (x * angle.cos() + y * angle.sin()) / x_radius
-    across = (y * angle.cos() - x * angle.sin()) / y_radius
-    return (5 * (1 - along.abs() ** 3 - across.abs() ** 3)).clamp(0, 1)
 
 
 def _fill_with_mean(crops: Tensor, is_inside: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from torch.nn import functional
 from headwise.models import layout
 
 _INITIAL_POSE_OUTPUT = [1, 0, 0, 0, 1, 0, 1, 0, 0, -0.2, 0, 2.5]
-_INITIAL_PROPOSAL_OUTPUT = [-4, 0, 0, 0.3, 0.5, -4]
+_INITIAL_PROPOSAL_OUTPUT = [-4, 0, 0, 0.3, 0.5]
 
 
 class ConvNormActivation(nn.Sequential):
@@ -26,30 +26,19 @@ class ResidualBlock(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         convolution, norm, _ = ConvNormActivation(channels, channels)
+        # A new block is the identity, so a trained network can be deepened.
+        nn.init.zeros_(norm.get_parameter("weight"))
         self.branch = nn.Sequential(ConvNormActivation(channels, channels), convolution, norm)
 
     def forward(self, maps: Tensor) -> Tensor:
         return (maps + self.branch(maps)).relu()
 
 
-class CropNetwork(nn.Module):
-    """Maps grey crops ``(n, 1, size, size)`` of 0 to 255 to the columns in `layout`."""
+class PoseNetwork(nn.Module):
+    """Maps grey crops ``(n, 1, size, size)`` of 0 to 255 to the columns in `layout`.
 
-    crop_size: int
-    crop_scale: float
-    output: nn.Linear
-
-    def _create_output(self, feature_count: int) -> None:
-        self.output = nn.Linear(feature_count, layout.POSE_OUTPUT_COUNT)
-        _initialize_output(self.output, _INITIAL_POSE_OUTPUT)
-
-    def _standardize(self, crops: Tensor) -> Tensor:
-        # The large epsilon keeps the noise of a flat crop from being amplified.
-        return functional.layer_norm(crops.float(), (self.crop_size, self.crop_size), eps=4.0)
-
-
-class PoseNetwork(CropNetwork):
-    """A residual network with two dense layers on its flattened feature maps."""
+    It is a residual network with two dense layers on its flattened feature maps.
+    """
 
     def __init__(
         self, layers: list[nn.Module], hidden_size: int, crop_size: int, crop_scale: float
@@ -61,11 +50,14 @@ class PoseNetwork(CropNetwork):
         self.hidden = nn.Sequential(
             nn.Linear(feature_count, hidden_size), nn.BatchNorm1d(hidden_size), nn.ReLU()
         )
-        self._create_output(hidden_size)
+        self.output = nn.Linear(hidden_size, layout.POSE_OUTPUT_COUNT)
+        _initialize_output(self.output, _INITIAL_POSE_OUTPUT)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
         """Return the outputs, and the features that user-trained models read."""
-        features = self.features(self._standardize(crops)).flatten(1)
+        # The large epsilon keeps the noise of a flat crop from being amplified.
+        standardized = functional.layer_norm(crops.float(), (self.crop_size,) * 2, eps=4.0)
+        features = self.features(standardized).flatten(1)
         return _run_in_float32(self.output, self.hidden(features)), features
 
 
@@ -92,36 +84,18 @@ def create_face_network() -> PoseNetwork:
 
 
 def create_verifier_network() -> PoseNetwork:
-    """Create the detector's second stage, which also sees shoulders: 8 million multiplications."""
+    """Create the detector's second stage, which also sees shoulders: 14 million multiplications."""
     layers: list[nn.Module] = [
         ConvNormActivation(1, 24, 5, 3),
         ConvNormActivation(24, 24),
         ConvNormActivation(24, 48, stride=2),
         ResidualBlock(48),
+        ResidualBlock(48),
         ConvNormActivation(48, 96, stride=2),
+        ResidualBlock(96),
         ResidualBlock(96),
     ]
     return PoseNetwork(layers, hidden_size=128, crop_size=48, crop_scale=2.1)
-
-
-class TeacherNetwork(CropNetwork):
-    """A pretrained DINOv2 with a linear output. It sees more context, and is never shipped."""
-
-    crop_size = 126
-    crop_scale = 1.6
-
-    def __init__(self, backbone: str) -> None:
-        from transformers import Dinov2Model
-
-        super().__init__()
-        self.backbone = Dinov2Model.from_pretrained(backbone).float()
-        self.backbone.embeddings.mask_token.requires_grad_(False)
-        self._create_output(2 * self.backbone.config.hidden_size)
-
-    def forward(self, crops: Tensor) -> tuple[Tensor, Tensor]:
-        tokens = self.backbone(self._standardize(crops).expand(-1, 3, -1, -1)).last_hidden_state
-        features = torch.cat([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
-        return _run_in_float32(self.output, features), features
 
 
 class ProposalNetwork(nn.Module):
@@ -131,8 +105,8 @@ class ProposalNetwork(nn.Module):
         super().__init__()
         block = ConvNormActivation
         self.fine = nn.Sequential(block(1, 24, 4, 4), block(24, 32, stride=2), block(32, 32))
-        self.middle = nn.Sequential(block(32, 64, stride=2), block(64, 64))
-        self.coarse = nn.Sequential(block(64, 64, stride=2), block(64, 64))
+        self.middle = nn.Sequential(block(32, 64, stride=2), block(64, 64), ResidualBlock(64))
+        self.coarse = nn.Sequential(block(64, 64, stride=2), block(64, 64), ResidualBlock(64))
         self.lateral = nn.Sequential(block(64, 64, 1), block(64, 32, 1))
         self.merge = nn.Sequential(block(32, 48, 1), block(48, 32, 1))
         self.output = nn.Conv2d(32, layout.PROPOSAL_CHANNEL_COUNT, 1)

@@ -13,14 +13,21 @@ _WEIGHT_RMS = 0.05
 
 @torch.no_grad()
 def load_onnx_weights(network: nn.Module, path: Path, inputs: Tensor) -> None:
-    """Give `network` the function of the graph at `path`, with batch norms fitted to `inputs`."""
+    """Give `network` the function of the graph at `path`, with batch norms fitted to `inputs`.
+
+    `network` may have further residual blocks at the end of a stage, which stay the identity.
+    """
     modules = list(network.eval().modules())
     layers = [module for module in modules if isinstance(module, nn.Conv2d | nn.Linear)]
     norms = [module for module in modules if isinstance(module, nn.BatchNorm1d | nn.BatchNorm2d)]
-    parameters = [
-        (weight.to(inputs.device), bias.to(inputs.device)) for weight, bias in _read(path)
-    ]
-    for layer, norm, (weight, bias) in zip(layers, [*norms, None], parameters, strict=True):
+    remaining_layers = zip(layers, [*norms, None], strict=True)
+    for weight, bias in _read(path):
+        weight, bias = weight.to(inputs.device), bias.to(inputs.device)
+        layer, norm = next(
+            (layer, norm)
+            for layer, norm in remaining_layers
+            if layer.weight.flatten(1).shape == weight.flatten(1).shape
+        )
         if norm is None:
             layer.load_state_dict({"weight": weight, "bias": bias})
             continue

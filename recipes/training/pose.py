@@ -1,6 +1,5 @@
 """Train a network that reads head crops: the sampling weights, the losses and the validation."""
 
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,14 +10,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from headwise.models import layout
-from recipes.config import TrainingConfig
 from recipes.training import degradation
-from recipes.training.batch_random import WeightedSampler, combine_group_weights
-from recipes.training.device import compile_on_gpu, enable_mixed_precision, to_tensor
+from recipes.training.batch_random import WeightedSampler, combine_group_weights, weigh_renders
+from recipes.training.device import enable_mixed_precision, to_tensor
 from recipes.training.head_crops import CropBatch, CropSampler, HeadLabels, convert_labels
 from recipes.training.image_store import ImageStore
-from recipes.training.loop import Losses, train_network
-from recipes.training.networks import CropNetwork, PoseNetwork
+from recipes.training.loop import Losses, Trainer
+from recipes.training.networks import PoseNetwork
 from recipes.training.rotations import (
     compute_chord_degrees,
     compute_geodesic_degrees,
@@ -28,7 +26,8 @@ from recipes.training.rotations import (
 )
 
 MIN_HEAD_PIXELS = 12
-_INFERENCE_BATCH_SIZE = 1024
+_MIN_NEIGHBOUR_PIXELS = 24
+_INFERENCE_BATCH_SIZE = 256
 # Recall is measured at the threshold that passes this fraction of the mined negatives.
 _VALIDATION_FALSE_POSITIVE_RATE = 0.005
 # With half of a face hidden, a network falls back on the data's mostly frontal poses. Its error on
@@ -41,15 +40,16 @@ _MIN_FACING_COSINE, _MIN_UPRIGHT_COSINE = -0.2, 0.35
 class Domain(NamedTuple):
     """The heads that a network is trained on.
 
-    The three fractions divide the heads of a batch among tight FairFace crops, other heads that
-    the ensemble labelled, and heads labelled from keypoints. With `is_faces_only`, a head that
-    faces away or lies on its side is a negative. `pose_weight` scales the rotation losses against
-    the classification. With `is_paired`, each head is drawn twice, for the consistency loss.
+    The three fractions divide a batch's photographed heads among tight FairFace crops, other
+    heads that the ensemble labelled, and those from keypoints or without angles. With
+    `is_faces_only`, a head that faces away or lies on its side is a negative. `pose_weight` scales
+    the rotation losses against the classification. With `is_paired`, each head is drawn twice, for
+    the consistency loss.
     """
 
     tight_fraction: float
     ensemble_fraction: float
-    keypoint_fraction: float
+    scene_fraction: float
     min_size: float
     augmentation: float
     is_faces_only: bool = False
@@ -59,11 +59,11 @@ class Domain(NamedTuple):
 
 ALL_HEADS = Domain(0.3, 0.18, 0.52, MIN_HEAD_PIXELS, augmentation=0.85, is_paired=False)
 FACES = Domain(0.62, 0.26, 0.12, min_size=22, augmentation=0.45, is_faces_only=True)
-PROPOSALS = Domain(0.1, 0.13, 0.77, MIN_HEAD_PIXELS, 0.8, pose_weight=0.06, is_paired=False)
+PROPOSALS = Domain(0.08, 0.17, 0.75, MIN_HEAD_PIXELS, 0.8, pose_weight=0.06, is_paired=False)
 
 
 def compute_sampling_weights(
-    boxes: pd.DataFrame, negative_fraction: float, domain: Domain
+    boxes: pd.DataFrame, negative_fraction: float, render_fraction: float, domain: Domain
 ) -> NDArray[np.float64]:
     """Return each box's probability of being drawn, which favours rare poses and sharp heads."""
     size = boxes[["w", "h"]].max(axis=1)
@@ -73,12 +73,17 @@ def compute_sampling_weights(
     yaw, pitch = boxes.yaw.abs().fillna(0), boxes.pitch.abs().fillna(0)
     rarity = (1 + (yaw.clip(0, 60) / 40) ** 2) * (1 + (pitch.clip(0, 45) / 22) ** 2)
     rarity = rarity.where(yaw <= 90, 1.5 * rarity)
-    is_tight, has_keypoints = boxes.dataset == "fairface", boxes.pose_from == "keypoints"
-    fractions = np.multiply(domain[:3], 1 - negative_fraction)
+    is_tight, is_render = boxes.dataset == "fairface", boxes.dataset == "render"
+    is_ensemble = boxes.pose_from == "ensemble"
+    if domain.is_faces_only:
+        is_head &= boxes.yaw.notna()
+    photo_fractions = np.multiply(domain[:3], (1 - render_fraction) * (1 - negative_fraction))
+    is_in_scene = is_head & ~is_tight & ~is_ensemble & ~is_render
     groups = [
-        (is_head & is_tight, rarity, fractions[0]),
-        (is_head & ~is_tight & ~has_keypoints, rarity, fractions[1]),
-        (is_head & has_keypoints, rarity**0.5 * size.clip(0, 48), fractions[2]),
+        (is_head & is_tight, rarity, photo_fractions[0]),
+        (is_head & ~is_tight & is_ensemble, rarity, photo_fractions[1]),
+        (is_in_scene, rarity**0.5 * size.clip(0, 48), photo_fractions[2]),
+        (is_head & is_render, weigh_renders(boxes), render_fraction * (1 - negative_fraction)),
         (boxes.kind == "negative", boxes.score, negative_fraction),
     ]
     return combine_group_weights(groups, is_usable)
@@ -92,24 +97,30 @@ class BatchSource:
         sampler: CropSampler,
         boxes: pd.DataFrame,
         negative_fraction: float,
+        render_fraction: float = 0,
         domain: Domain = ALL_HEADS,
     ) -> None:
         self._domain = domain
         self._labels = convert_labels(boxes)
-        self._rows = WeightedSampler(compute_sampling_weights(boxes, negative_fraction, domain))
+        weights = compute_sampling_weights(boxes, negative_fraction, render_fraction, domain)
+        self._rows = WeightedSampler(weights)
         is_clutter = (boxes.dataset == "coco") & (boxes.split == "train")
         self._clutter_rows = WeightedSampler(is_clutter & (boxes.kind == "negative"))
-        self._cut_augmented = compile_on_gpu(sampler.cut_augmented)
+        is_neighbour = is_clutter & (boxes.kind == "head") & (boxes.h >= _MIN_NEIGHBOUR_PIXELS)
+        self._neighbour_rows = WeightedSampler(is_neighbour)
+        self._sampler = sampler
 
     def draw(self, count: int) -> tuple[CropBatch, HeadLabels]:
         repeat_count = 2 if self._domain.is_paired else 1
-        rows, clutter_rows = (
+        rows, clutter_rows, neighbour_rows = (
             sampler.draw(count // repeat_count).repeat(repeat_count)
-            for sampler in (self._rows, self._clutter_rows)
+            for sampler in (self._rows, self._clutter_rows, self._neighbour_rows)
         )
-        labels = self._labels.select(rows)
+        labels, neighbours = self._labels.select(rows), self._labels.select(neighbour_rows)
         clutter_image = self._labels.image[clutter_rows]
-        batch = self._cut_augmented(labels, clutter_image, self._domain.is_paired)
+        batch = self._sampler.cut_augmented(
+            labels, clutter_image, neighbours, self._domain.is_paired
+        )
         if self._domain.is_faces_only:
             is_face = batch.rotation[:, 2, 2] > _MIN_FACING_COSINE
             is_face &= batch.rotation[:, 1, 1] > _MIN_UPRIGHT_COSINE
@@ -119,31 +130,22 @@ class BatchSource:
 
 
 def train_crop_network(
-    network: CropNetwork,
-    store: ImageStore,
-    boxes: pd.DataFrame,
-    domain: Domain,
-    config: TrainingConfig,
-    directory: Path,
+    trainer: Trainer, store: ImageStore, boxes: pd.DataFrame, domain: Domain, end_step: int
 ) -> None:
-    """Train `network` on the `train` split of `boxes`, and validate it on the `dev` split."""
+    """Train on the `train` split of `boxes` until `end_step`, and validate on the `dev` split."""
+    network, average, config = trainer.network, trainer.average, trainer.config
+    assert isinstance(network, PoseNetwork)
+    assert isinstance(average, PoseNetwork)
     sampler = CropSampler(store, network.crop_size, network.crop_scale, domain.augmentation)
-    source = BatchSource(sampler, boxes, config.negative_fraction, domain)
+    source = BatchSource(sampler, boxes, config.negative_fraction, config.render_fraction, domain)
 
-    @compile_on_gpu
     def compute_batch_losses(batch: CropBatch, labels: HeadLabels) -> Losses:
         with enable_mixed_precision():
             outputs, _ = network(batch.crops)
         return compute_pose_losses(outputs, batch, labels, domain)
 
-    train_network(
-        network,
-        lambda: compute_batch_losses(*source.draw(config.batch_size)),
-        _Validator(network, sampler, boxes).compute_metrics,
-        config,
-        directory,
-        use_muon=isinstance(network, PoseNetwork),
-    )
+    validate = _Validator(average, sampler, boxes).compute_metrics
+    trainer.run(lambda: compute_batch_losses(*source.draw(config.batch_size)), validate, end_step)
 
 
 def compute_pose_losses(
@@ -184,7 +186,7 @@ def compute_error_likelihood_loss(error: Tensor, log_error: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def run_on_crops(network: CropNetwork, crops: Tensor) -> Tensor:
+def run_on_crops(network: PoseNetwork, crops: Tensor) -> Tensor:
     """Return the outputs for any number of crops."""
     with enable_mixed_precision():
         return torch.cat([network(chunk)[0] for chunk in crops.split(_INFERENCE_BATCH_SIZE)])
@@ -193,7 +195,7 @@ def run_on_crops(network: CropNetwork, crops: Tensor) -> Tensor:
 class _Validator:
     """Measures the classification, and each group's geodesic error, on the `dev` split."""
 
-    def __init__(self, network: CropNetwork, sampler: CropSampler, boxes: pd.DataFrame) -> None:
+    def __init__(self, network: PoseNetwork, sampler: CropSampler, boxes: pd.DataFrame) -> None:
         self._network = network
         heads = boxes.query("split == 'dev' and kind == 'head' and h >= 16").dropna(subset="yaw")
         queries = {
@@ -201,6 +203,8 @@ class _Validator:
             "scene_ensemble": "dataset != 'fairface' and pose_from == 'ensemble'",
             "coco_face": "dataset == 'coco' and abs(yaw) <= 90",
             "coco_rear": "dataset == 'coco' and abs(yaw) > 90",
+            "coco_steep": "dataset == 'coco' and abs(pitch) > 35",
+            "render": "dataset == 'render'",
         }
         self._groups = {}
         for name, query in queries.items():

@@ -9,9 +9,14 @@ from torch import Tensor
 
 from headwise.models.layout import MAX_HEAD_SIZE, MIN_HEAD_SIZE
 from recipes.data.pack import BOX_COLUMNS
-from recipes.training import degradation
-from recipes.training.batch_random import BatchRandom, WeightedSampler, combine_group_weights
-from recipes.training.device import compile_on_gpu, to_tensor
+from recipes.training import degradation, occlusion
+from recipes.training.batch_random import (
+    BatchRandom,
+    WeightedSampler,
+    combine_group_weights,
+    weigh_renders,
+)
+from recipes.training.device import to_tensor
 from recipes.training.image_store import (
     ImageStore,
     View,
@@ -21,13 +26,15 @@ from recipes.training.image_store import (
 )
 
 TILE_SIZE = 128
-PADDING, FACE, REAR, IGNORED = range(4)
+PADDING, HEAD, IGNORED = range(3)
 """The classes of `TileBatch.label`."""
 
-_MAX_BOX_COUNT = 24
-_MIN_REAR_YAW = 100
+_MAX_BOX_COUNT = 47
+_HEAD_FRACTION = 0.66
+_PASTE_PROBABILITY = 0.85
+_MIN_PATCH_PIXELS = 32
 _MAX_ENLARGEMENT = 2.2
-# Pasting negatives too keeps a patch's outline from signalling a face.
+# Pasting negatives too keeps a patch's outline from signalling a head.
 _PASTED_NEGATIVE_FRACTION = 0.3
 
 
@@ -40,7 +47,6 @@ class TileBatch(NamedTuple):
     width: Tensor
     height: Tensor
     label: Tensor
-    has_rear_labels: Tensor
 
 
 class TileSource:
@@ -52,42 +58,42 @@ class TileSource:
         images: pd.DataFrame,
         boxes: pd.DataFrame,
         split: str,
-        head_fraction: float,
-        negative_fraction: float,
-        paste_probability: float = 0,
+        negative_fraction: float = 0,
+        render_fraction: float = 0,
     ) -> None:
-        self._paste_probability = paste_probability
+        self._paste_probability = _PASTE_PROBABILITY if split == "train" else 0
         self._store = store
         padded_boxes, is_complete = _pad_boxes(boxes, len(images))
         self._boxes = to_tensor(padded_boxes)
-        self._has_rear_labels = to_tensor(images.dataset == "coco", torch.bool)
 
-        scenes = images[~images.dataset.str.startswith("fairface")]
+        scenes = images[images.dataset.isin(["coco", "scenes"])]
         anchors = pd.concat([boxes, scenes.assign(image=scenes.index, kind="scene")])
         is_usable = (anchors.split == split) & is_complete[anchors.image]
         size = anchors[["w", "h"]].max(axis=1)
         is_head = (anchors.kind == "head") & (size >= MIN_HEAD_SIZE)
-        is_tight = anchors.dataset == "fairface"
+        is_tight, is_render = anchors.dataset == "fairface", anchors.dataset == "render"
+        is_in_scene, is_negative = is_head & ~is_tight & ~is_render, anchors.kind == "negative"
         groups = [
-            (is_head & ~is_tight, size.clip(0, 30), 0.94 * head_fraction),
-            (is_head & is_tight, 1, 0.06 * head_fraction),
-            (anchors.kind == "negative", anchors.score, negative_fraction),
-            (anchors.kind == "scene", 1, 1 - head_fraction - negative_fraction),
+            (is_in_scene, size.clip(0, 30), 0.96 * _HEAD_FRACTION),
+            (is_head & is_tight, 1, 0.04 * _HEAD_FRACTION),
+            (is_negative, anchors.score, negative_fraction),
+            (anchors.kind == "scene", 1, 1 - _HEAD_FRACTION - negative_fraction),
         ]
         self._rows = WeightedSampler(combine_group_weights(groups, is_usable))
-        is_face = is_usable & is_head & (size >= 40) & (anchors.yaw.abs() < _MIN_REAR_YAW)
-        is_negative = is_usable & (anchors.kind == "negative")
-        negative_weight = _PASTED_NEGATIVE_FRACTION / max(is_negative.sum(), 1)
-        face_weight = (1 - _PASTED_NEGATIVE_FRACTION) / max(is_face.sum(), 1)
-        self._patch_rows = WeightedSampler(is_face * face_weight + is_negative * negative_weight)
+        photo_fraction = 1 - _PASTED_NEGATIVE_FRACTION - render_fraction
+        patch_groups = [
+            (is_in_scene & (size >= _MIN_PATCH_PIXELS), 1, 0.65 * photo_fraction),
+            (is_head & is_tight, 1, 0.35 * photo_fraction),
+            (is_head & is_render, weigh_renders(anchors), render_fraction),
+            (is_negative, anchors.score, _PASTED_NEGATIVE_FRACTION),
+        ]
+        self._patch_rows = WeightedSampler(combine_group_weights(patch_groups, is_usable))
         self._anchor_images = to_tensor(anchors.image, torch.int64)
         self._anchors = to_tensor(np.nan_to_num(np.column_stack([anchors[BOX_COLUMNS], is_head])))
-        self._compiled_cut = compile_on_gpu(self._cut)
 
-    def draw(self, count: int, is_compiled: bool = True) -> TileBatch:
+    def draw(self, count: int) -> TileBatch:
         rows, patch_rows = self._rows.draw(count), self._patch_rows.draw(count)
-        cut = self._compiled_cut if is_compiled else self._cut
-        return cut(
+        return self._cut(
             self._anchor_images[rows],
             self._anchors[rows],
             self._anchor_images[patch_rows],
@@ -104,34 +110,69 @@ class TileSource:
         width, height = rotate_box_size(width / view.step, height / view.step, view.angle)
         boxes = torch.stack([x, y, width, height, label])
         tiles = tiles.where(margin > 0, random.uniform() * random.bernoulli(0.5))
-        tiles, boxes = self._paste_patch(tiles, boxes, patch_image, patch, random)
+        tiles, boxes = self._paste_patch(tiles, boxes, view, anchor, patch_image, patch, random)
+        random.apply(degradation.defocus, 0.08, tiles)
         tiles = degradation.vary_lighting(tiles, u / 64, v / 64, random)
-        tiles = degradation.add_projector_dots(tiles, random, 0.025)
-        tiles = degradation.add_noise(degradation.vary_sharpness(tiles, random), random)
-        tiles = (tiles.clamp(0, 1) * 255).round()
-        x, y, width, height, label = boxes.unbind()
-        has_rear_labels = broadcast(self._has_rear_labels[image])
-        return TileBatch(tiles, x, y, width, height, label, has_rear_labels)
+        random.apply(degradation.add_projector_dots, 0.025, tiles)
+        degradation.add_sensor_effects(tiles, random)
+        tiles = tiles.clamp_(0, 1).mul_(255).round_()
+        return TileBatch(tiles, *boxes.unbind())
 
     def _paste_patch(
-        self, tiles: Tensor, boxes: Tensor, image: Tensor, patch: Tensor, random: BatchRandom
+        self,
+        tiles: Tensor,
+        boxes: Tensor,
+        tile_view: View,
+        anchor: Tensor,
+        image: Tensor,
+        patch: Tensor,
+        random: BatchRandom,
     ) -> tuple[Tensor, Tensor]:
-        """Paste a face or a negative on most tiles, so that a face is found without its body."""
-        source_x, source_y, width, height, is_face = map(broadcast, patch.unbind(1))
-        size = random.log_uniform(MIN_HEAD_SIZE + 2, 56)
-        x, y = (random.uniform(-0.42, 0.42) * TILE_SIZE for _ in range(2))
-        step = width.maximum(height) / size
-        view = View(source_x, source_y, step, random.roll(0.1, 0.25), random.sign())
-        u, v = make_pixel_grid(TILE_SIZE)
-        pixels, margin = self._store.sample(image, *view.map_to_source(u - x, v - y), step)
-        inside = (margin / step).minimum(size * random.uniform(0.55, 1.3) - (u - x).hypot(v - y))
+        """Paste a head or a negative on most tiles: in front of the anchor's head, or anywhere."""
+        anchor_x, anchor_y, *anchor_sides, is_anchor_head = map(broadcast, anchor.unbind(1))
+        anchor_size = torch.maximum(*anchor_sides)
+        is_neighbour = (is_anchor_head > 0) & random.bernoulli(0.3)
+        offset_x, offset_y = occlusion.draw_neighbour_offset(random)
+        anchor_size = anchor_size * random.uniform(0.85, 1.2)
+        neighbour_centre = tile_view.map_from_source(
+            anchor_x + offset_x * anchor_size, anchor_y + offset_y * anchor_size
+        )
+        x, y = (
+            position.where(is_neighbour, random.uniform(-0.45, 0.45) * TILE_SIZE)
+            for position in neighbour_centre
+        )
+        size = (anchor_size / tile_view.step).where(
+            is_neighbour, random.log_uniform(MIN_HEAD_SIZE + 2, 64)
+        )
+        angle = tile_view.angle.where(is_neighbour, random.roll(0.1, 0.2))
+
+        source_x, source_y, width, height, is_head = map(broadcast, patch.unbind(1))
+        source_size = width.maximum(height)
+        view = View(source_x, source_y, source_size / size, angle, random.sign())
+        in_sizes = view._replace(x=0 * x, y=0 * y, step=1 / size)
+        # A patch's shoulders are optional, so that a head is also found without its body.
+        has_torso = is_neighbour | random.bernoulli(0.5)
+        radius = random.uniform(0.48, 0.6).where(is_neighbour, random.uniform(0.55, 1.1))
+
+        def measure_patch(u: Tensor, v: Tensor) -> Tensor:
+            return occlusion.measure_silhouette(
+                *in_sizes.map_to_source(u - x, v - y), radius, has_torso
+            )
+
         box_x, box_y, box_width, box_height, label = boxes.unbind()
-        clearance = (box_x - x).hypot(box_y - y) - 0.5 * box_width.maximum(box_height) - size
-        is_free = ((clearance > 0) | (label == PADDING)).all(dim=1, keepdim=True)
-        is_pasted = is_free & random.bernoulli(self._paste_probability)
-        opacity = (inside / (size * random.uniform(0.02, 0.12))).clamp(0, 1) * is_pasted
-        pasted_size = rotate_box_size(width / step, height / step, view.angle)
-        pasted_box = torch.stack([x, y, *pasted_size, FACE * is_face * is_pasted])
+        is_covered = (label != PADDING) & (measure_patch(box_x, box_y) > -0.05)
+        is_on_head = (box_x - x).hypot(box_y - y) < 0.5 * (box_width.maximum(box_height) + size)
+        is_free = ~(is_covered | (is_on_head & (label != PADDING))).any(dim=1, keepdim=True)
+        is_pasted = (is_free | is_neighbour) & random.bernoulli(self._paste_probability)
+        label = torch.where(is_covered & is_pasted, IGNORED, label)
+
+        u, v = make_pixel_grid(TILE_SIZE)
+        pixels, margin = self._store.sample(image, *view.map_to_source(u - x, v - y), view.step)
+        inside = measure_patch(u, v).minimum(margin / source_size)
+        opacity = (inside / random.uniform(0.02, 0.12)).clamp(0, 1) * is_pasted
+        pasted_size = rotate_box_size(width / view.step, height / view.step, angle)
+        pasted_box = torch.stack([x, y, *pasted_size, HEAD * is_head * is_pasted])
+        boxes = torch.stack([box_x, box_y, box_width, box_height, label])
         return tiles.lerp(pixels, opacity), torch.cat([boxes, pasted_box], dim=2)
 
     def _choose_view(self, image: Tensor, anchor: Tensor, random: BatchRandom) -> View:
@@ -160,9 +201,7 @@ class TileSource:
 def _pad_boxes(boxes: pd.DataFrame, image_count: int) -> tuple[np.ndarray, np.ndarray]:
     """Return every image's boxes and labels as one array, and which images' boxes all fit in it."""
     boxes = boxes[boxes.kind != "negative"]
-    label = np.select(
-        [boxes.kind != "head", boxes.yaw.abs() > _MIN_REAR_YAW], [IGNORED, REAR], FACE
-    )
+    label = np.where(boxes.kind == "head", HEAD, IGNORED)
     slot = boxes.groupby("image").cumcount().to_numpy()
     fits = slot < _MAX_BOX_COUNT
     padded = np.zeros((image_count, _MAX_BOX_COUNT, 5), np.float32)
