@@ -93,13 +93,13 @@ def _resize(image: Image, height: int) -> Image:
 
 def _measure_costs(clip: Path, scratch: Path) -> None:
     def write_overlay(anonymize: bool) -> None:
-        options = {"overlay": scratch / "overlay.mp4", "overwrite": True, "end": 2}
+        options = {"overlay": scratch / "overlay.mp4", "overwrite": True, "end": 2, "min_face": 32}
         list(headwise.estimate(clip, anonymize=anonymize, **options))
 
-    def track_frames(estimator: headwise.Estimator) -> None:
+    def track_frames(images: list[Image], estimator: headwise.Estimator) -> None:
         tracker = headwise.Tracker(estimator)
-        for frame in frames:
-            tracker.update(frame.pixels, frame.time_s or 0)
+        for image, frame in zip(images, frames, strict=True):
+            tracker.update(image, frame.time_s or 0)
 
     seconds = _measure_cpu_seconds(
         {name: partial(write_overlay, name == "anonymized") for name in ("ordinary", "anonymized")}
@@ -107,11 +107,12 @@ def _measure_costs(clip: Path, scratch: Path) -> None:
     ratio = seconds["anonymized"] / seconds["ordinary"]
     report(f"{clip.name}: CPU time, anonymized over ordinary overlay", f"{ratio:.2f}", "at most 1")
 
-    frames = list(read_frames(create_file_source(str(clip)), FrameRange(end=4), colour=False))
+    frames = list(read_frames(create_file_source(str(clip)), FrameRange(end=2), colour=False))
     height, width = frames[0].pixels.shape
     estimator = headwise.Estimator()
     # Heads cost the same with and without a region, so the search is timed on a frame without any.
     empty_image = np.ascontiguousarray(cv2.blur(frames[0].pixels, (1, height // 2)))
+    panning_images = [np.roll(empty_image, 40 * frame.index, axis=1) for frame in frames]
     regions = {"whole": None, "corner": (0, 0), "centre": (width / 4, height / 4)}
     estimators = {
         name: estimator.with_region(origin and (*origin, width / 2, height / 2))
@@ -119,7 +120,8 @@ def _measure_costs(clip: Path, scratch: Path) -> None:
     }
     for label, function in [
         ("photo without heads", lambda estimator: estimator.estimate(empty_image)),
-        ("tracking", track_frames),
+        ("panning video without heads", partial(track_frames, panning_images)),
+        (clip.name, partial(track_frames, [frame.pixels for frame in frames])),
     ]:
         seconds = _measure_cpu_seconds(
             {name: partial(function, item) for name, item in estimators.items()}
