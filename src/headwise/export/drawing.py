@@ -138,7 +138,9 @@ def _draw_label(
     text = format_label(head, name)
     x, y, _, box_height = head.xywh.tolist()
     canvas_height, canvas_width = canvas.shape[:2]
-    scale = min(max(box_height / 260, _MIN_FONT_SCALE), canvas_width / 650 + 0.1)
+    # A large frame is usually viewed at a reduced size.
+    min_scale = _MIN_FONT_SCALE * max(min(canvas_height, canvas_width) / 720, 1)
+    scale = min(max(box_height / 260, min_scale), canvas_width / 650 + 0.1)
     thickness = max(round(1.5 * scale), 1)
     (text_width, text_height), descent = cv2.getTextSize(text, _FONT, scale, thickness)
     width, height = text_width + 2 * _LABEL_PADDING, text_height + descent + _LABEL_PADDING
