@@ -9,6 +9,7 @@ from PIL import Image
 from synthetic_images import create_background, paste_face
 
 import headwise
+from headwise.detection.proposals import ProposalNetwork
 
 GPANO_XMP = b"""<x:xmpmeta xmlns:x="adobe:ns:meta/">
 <rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
@@ -59,6 +60,36 @@ def test_head_has_the_pose_and_position_that_it_has_without_region(two_people, r
     np.testing.assert_allclose(head.xywh, expected.xywh, atol=4)
     np.testing.assert_allclose(head.angles, expected.angles, atol=2)
     np.testing.assert_allclose(head.position, expected.position, rtol=0.05, atol=10)
+
+
+def test_tracked_head_is_reported_while_inside_with_its_whole_frame_position():
+    images = [paste_face(create_background(), (60 + 6 * index, 110), 60) for index in range(30)]
+    estimator = headwise.Estimator(fov=90)
+    trackers = [
+        headwise.Tracker(estimator.with_region(region)) for region in (None, (0, 0, 160, 240))
+    ]
+    for index, image in enumerate(images):
+        (expected,), heads = (tracker.update(image, index / 25) for tracker in trackers)
+        centre_x = expected.xywh[0] + expected.xywh[2] / 2
+        if abs(centre_x - 160) > 3:
+            assert len(heads) == (centre_x < 160)
+        for head in heads:
+            np.testing.assert_allclose(head.angles, expected.angles, atol=2)
+            np.testing.assert_allclose(head.position, expected.position, rtol=0.05, atol=10)
+
+
+def test_default_detector_searches_about_a_quarter_of_the_pixels(estimator, monkeypatch):
+    pixel_counts = []
+
+    def count_pixels(_, grey, min_logit):
+        pixel_counts[-1] += grey.size
+        return np.empty((0, 5))
+
+    monkeypatch.setattr(ProposalNetwork, "find_peaks", count_pixels)
+    for region in (None, (0, 0, 960, 540)):
+        pixel_counts.append(0)
+        estimator.with_region(region).estimate(np.zeros((1080, 1920), np.uint8))
+    assert pixel_counts[0] / pixel_counts[1] == pytest.approx(4, rel=0.15)
 
 
 def test_given_boxes_keep_their_results_but_table_rows_outside_are_empty(estimator, photo):
