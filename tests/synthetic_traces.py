@@ -4,6 +4,7 @@ import csv
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 GESTURE_AXES = {"shake": 0, "nod": 1}
 _PERIOD_S = 14.0
@@ -160,3 +161,13 @@ def get_gestures(result):
 
 def get_angles(poses):
     return np.column_stack([poses.yaw, poses.pitch, poses.roll])
+
+
+def generate_conversation(seed, frame_rate, duration_s):
+    """Return the times and angles of a head that moves in irregular bursts."""
+    rng = np.random.default_rng(seed)
+    time_s = create_times(duration_s, frame_rate)
+    noise = rng.normal(size=(len(time_s), 4))
+    angles = ndimage.gaussian_filter1d(noise[:, :3], 0.25 * frame_rate, axis=0)
+    activity = ndimage.gaussian_filter1d(noise[:, 3:], 0.7 * frame_rate, axis=0)
+    return time_s, (3, 2, 1) * angles / angles.std() * np.exp(0.6 * activity / activity.std())

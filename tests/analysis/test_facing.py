@@ -112,3 +112,53 @@ def test_only_nearer_of_two_aligned_people_is_faced(analyze_tracks):
     )
     assert_allclose(get_intervals(result, "facing", "0", "1"), [(0, 10)])
     assert_allclose(get_intervals(result, "facing", "0", "2"), [(10, 20)])
+
+
+def test_pupil_who_faces_front_does_not_face_classmate_in_between(analyze_tracks):
+    result = analyze_tracks(
+        build_columns(TIME_S, (24, 0, 0), 0, head_x=650.0, head_y=0.0, head_z=2600.0),
+        build_columns(TIME_S, (-30, 0, 0), 1, head_x=-1250.0, head_y=0.0, head_z=4100.0),
+    )
+    assert len(result.events) == 0
+
+
+def test_image_plane_does_not_relate_people_at_different_depths(analyze_tracks):
+    tracks = build_columns(TIME_S, (-70, 0, 0), 0), build_columns(TIME_S, 0, 1, w=40.0, h=50.0)
+    assert len(analyze_tracks(*tracks).events) == 0
+
+
+def test_facing_people_can_be_disabled_for_video_call(analyze_tracks):
+    tracks = build_columns(TIME_S, (-85, 0, 0), 0), build_columns(TIME_S, (85, 0, 0), 1)
+    result = analyze_tracks(*tracks, facing_people=False)
+    assert (len(result.events), result.notices) == (0, [])
+
+
+def test_zero_columns_restore_facing(analyze_tracks):
+    zero = {"zero_yaw": -85.0, "zero_pitch": 0.0, "zero_roll": 0.0}
+    tracks = build_columns(TIME_S, 0, 0, **zero), build_columns(TIME_S, (170, 0, 0), 1, **zero)
+    result = analyze_tracks(*tracks)
+    assert_allclose(get_intervals(result, "mutual_facing", "0"), [(0, 20)])
+    # The output's angles are relative to each neutral pose, which is their new zero.
+    assert_allclose(result.poses.zero_yaw[:2], [-85, 85])
+
+
+def test_walker_has_no_neutral_pose_unless_requested(analyze_tracks):
+    columns = build_columns(TIME_S, hold_poses(TIME_S, (4, 6, (60, 0, 0))), x=150 * TIME_S)
+    result = analyze_tracks(columns)
+    assert len(result.events) == 0
+    assert np.isnan(result.summary.total_s).all()
+    assert "no neutral pose" in result.notices[0]
+    assert analyze_tracks(columns, neutral="0:2").events.event.tolist() == ["turned_away"]
+
+
+def test_unreadable_rows_do_not_become_neutral_pose(analyze_tracks):
+    angles = hold_poses(TIME_S, (8, 21, (-177, 0, 0)))
+    columns = build_columns(TIME_S, angles, uncertainty=np.where(TIME_S > 7.8, 91, 6))
+    assert len(analyze_tracks(columns).events) == 0
+
+
+def test_summary_omits_passers_by_who_were_never_faced(analyze_tracks):
+    tracks = [
+        build_columns(TIME_S, 0, index, keep=abs(TIME_S - 3 * index) < 4) for index in range(5)
+    ]
+    assert analyze_tracks(*tracks).summary.event.tolist() == 5 * ["turned_away"]

@@ -117,3 +117,43 @@ def test_joined_swings_of_wide_shake_are_not_turned_away(analyze_tracks, frequen
     time_s = create_times(30, frame_rate)
     angles = np.outer(compute_oscillation(time_s, 3, frequency, 4, 60), [1, 0, 0])
     assert analyze_tracks(build_columns(time_s, angles)).events.event.tolist() == ["shake"]
+
+
+def test_gesture_has_amplitude_frequency_and_cycle_count(analyze_tracks):
+    time_s = create_times(8)
+    (event,) = analyze_tracks(build_columns(time_s, create_nod(time_s, 2.5, 4, 7))).events
+    measures = event.amplitude, event.frequency_hz, event.cycle_count
+    assert measures == pytest.approx((7, 2.5, 4), rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("frame_rate", "columns"),
+    [
+        (3, {}),
+        (30, {"w": 12.0, "h": 15.0}),
+        (30, {"uncertainty": 24.0}),
+        (30, {"x": 150 * create_times(8)}),
+        (30, {"h": 40 * np.exp(0.2 * create_times(8))}),
+    ],
+    ids=["frame rate", "size", "uncertainty", "walking across", "approaching"],
+)
+def test_count_is_empty_where_gestures_are_not_measurable(frame_rate, columns, analyze_tracks):
+    time_s = create_times(8, frame_rate)
+    result = analyze_tracks(build_columns(time_s, create_nod(time_s, 1, 4, 10), **columns))
+    assert get_gestures(result) == []
+    assert np.isnan([*result.summary.nod_count, *result.movement.shake_count]).all()
+    assert result.movement.measurable_s[0] < 2
+
+
+def test_bad_frame_in_turn_is_not_a_shake():
+    time_s = create_times(6, 12)
+    yaw = 80 * compute_ramp(time_s, 2, 1.5)
+    yaw[33] -= 35
+    assert detect(time_s, angles_to_rotation(np.outer(yaw, [1, 0, 0]))) == []
+
+
+def test_yaw_wobble_during_tilt_is_not_a_shake():
+    time_s = create_times(6, 12)
+    angles = np.outer(compute_oscillation(time_s, 2, 1.2, 1, 4), [1, 0, 0])
+    angles[:, 2] = 50 * compute_ramp(time_s, 2, 0.5)
+    assert detect(time_s, angles_to_rotation(angles)) == []

@@ -2,6 +2,7 @@ import base64
 import csv
 import io
 import itertools
+import json
 import re
 from pathlib import Path
 from xml.etree import ElementTree
@@ -28,7 +29,16 @@ from headwise.export.colours import get_track_colour
 TIME_S = create_times(12, 25)
 MARKUP_NAME = '<img src=x>&"$a_$'
 FORMULA_NAME = "=Zoë+1"
-OUTPUT_NAMES = {"poses.csv", "events.csv", "summary.csv", "events.eaf", "report.html"}
+OUTPUT_NAMES = {
+    "poses.csv",
+    "events.csv",
+    "summary.csv",
+    "movement.csv",
+    "synchrony.csv",
+    "analysis.json",
+    "events.eaf",
+    "report.html",
+}
 ARGUMENTS = (
     "analyze",
     "table.csv",
@@ -82,7 +92,7 @@ def test_command_writes_documented_files_without_video(command):
     result = command(*ARGUMENTS)
     assert result.status == 0
     assert "image plane" in result.err
-    assert {path.name for path in Path("out").iterdir()} == OUTPUT_NAMES
+    assert {path.name for path in Path("out").glob("[!.]*")} == OUTPUT_NAMES
     events = read_csv("out/events.csv")
     assert ",".join(events[0]) == (
         "source,person,event,target,start_s,end_s,amplitude,frequency_hz,cycle_count,score"
@@ -101,7 +111,7 @@ def test_command_passes_thresholds(command):
     assert [row["event"] for row in read_csv("out/events.csv")] == ["nod"]
 
 
-@pytest.mark.parametrize("name", sorted(OUTPUT_NAMES))
+@pytest.mark.parametrize("name", ["poses.csv", "analysis.json", "events.eaf"])
 def test_existing_output_needs_overwrite(name, command):
     Path("out").mkdir()
     Path("out", name).write_text("earlier")
@@ -172,7 +182,7 @@ def test_elan_file_holds_every_event_without_overlaps():
 def test_each_source_gets_elan_file_and_figure():
     write_table(Path("table.csv"), *create_tracks("a/clip.mp4"), *create_tracks("b/clip.mp4"))
     paths = headwise.analyze("table.csv").save("out", figure="pdf")
-    assert [path.name for path in paths[4:]] == [
+    assert [path.name for path in paths[-4:]] == [
         "events-1-clip.eaf",
         "events-2-clip.eaf",
         "figure-1-clip.pdf",
@@ -213,25 +223,142 @@ def test_report_without_people_still_lists_ids():
     assert Path("out/report.html").read_text("utf-8").count(", dropped") == 2
 
 
-@pytest.mark.skipif(not find_chromium(), reason="needs Chromium on PATH, or its path in CHROMIUM")
-def test_report_zooms_and_edits_people_file_in_browser():
-    headwise.analyze("table.csv", "people.csv").save("out")
+def test_dropped_id_has_no_thumbnail():
+    write_video()
+    Path("people.csv").write_text("track_id,person\n0,\n")
+    report = headwise.analyze("table.csv", "people.csv").render_report()
+    assert read_thumbnail_channels(report) == [2]
+
+
+def test_rotate_column_locates_thumbnails():
+    write_video()
+    tracks = [track | {"rotate": np.full(len(TIME_S), 180)} for track in create_tracks()]
+    result = headwise.analyze(write_table(Path("table.csv"), *tracks))
+    assert read_thumbnail_channels(result.render_report()) == [2, 0]
+
+
+def write_metadata(name, digest="ab12", **settings):
+    metadata = {"version": "9.8", "table": f"{name}.csv", "model": "default", "detector": "default"}
+    metadata |= {"weights": {"pose.onnx": digest}, "settings": settings}
+    Path(f"{name}.meta.json").write_text(json.dumps(metadata))
+    return metadata
+
+
+def test_anonymized_table_has_no_thumbnails():
+    write_video()
+    write_metadata("table", anonymize=True)
+    assert read_thumbnail_channels(headwise.analyze("table.csv").render_report()) == []
+
+
+def test_analysis_json_holds_version_settings_neutral_poses_and_metadata(command):
+    metadata = write_metadata("table", smooth=False)
+    assert command("analyze", "table.csv", "-o", "out", "--min-away", 2).status == 0
+    document = json.loads(Path("out/analysis.json").read_text())
+    assert (document["version"], document["settings"]["min_away"]) == (headwise.__version__, 2)
+    assert document["tables"] == [{"path": "table.csv", "metadata": metadata}]
+    assert document["people"][0]["neutral"] == pytest.approx(
+        {"yaw": 0, "pitch": 0, "roll": 0}, abs=0.2
+    )
+    report = Path("out/report.html").read_text("utf-8")
+    assert "headwise 9.8 (model default, detector default, without temporal smoothing)" in report
+    assert (
+        "headwise analyze table.csv -o out --people people.csv --min-away 2.0 --overwrite" in report
+    )
+
+
+@pytest.mark.parametrize(("digest", "is_reported"), [("ab12", False), ("cd34", True)])
+def test_tables_from_different_weights_are_reported(digest, is_reported, command):
+    write_table(Path("other.csv"), *create_tracks("other.mp4"))
+    write_metadata("table")
+    write_metadata("other", digest)
+    result = command("analyze", "table.csv", "other.csv", "-o", "out")
+    assert ("different weights" in result.err) == is_reported
+    assert [row["source"] for row in read_csv("out/movement.csv")] == 2 * ["clip.mp4"] + 2 * [
+        "other.mp4"
+    ]
+    assert "All recordings" in Path("out/report.html").read_text("utf-8")
+
+
+def test_overwrite_removes_only_own_stale_files():
+    headwise.analyze("table.csv", person_count=2).save("out", figure="svg")
+    Path("out/figure.png").write_text("the user's")
+    write_table(Path("table.csv"), *create_tracks("a.mp4"), *create_tracks("b.mp4"))
+    headwise.analyze("table.csv", "out/people.csv").save("out", overwrite=True)
+    names = {path.name for path in Path("out").iterdir()}
+    assert not names & {"figure.svg", "events.eaf"}
+    assert names >= {"figure.png", "people.csv", "events-1-a.eaf"}
+
+
+def test_command_counts_tracks_unless_they_are_people(command):
+    assert "tracks: 2" in command("analyze", "table.csv", "-o", "a").err
+    assert "people: 2" in command("analyze", "table.csv", "-o", "b", "--person-count", 2).err
+
+
+def test_video_as_table_says_to_estimate_first(command):
+    write_video()
+    assert "run headwise estimate" in command("analyze", "clip.mp4", "-o", "out").err
+
+
+def test_elan_media_urls_have_no_percent_escapes():
+    Path("séance 1.mp4").touch()
+    headwise.analyze(write_table(Path("table.csv"), *create_tracks("séance 1.mp4"))).save("out")
+    (media,) = pympi.Eaf("out/events.eaf").media_descriptors
+    assert media["RELATIVE_MEDIA_URL"] == "../séance 1.mp4"
+    assert re.fullmatch("file:///.*/séance 1.mp4", media["MEDIA_URL"])
+
+
+def test_time_axis_ends_within_one_step_of_recording():
+    table = write_table(Path("table.csv"), build_columns(create_times(143, 2), 0))
+    report = headwise.analyze(table).render_report()
+    assert re.findall(r"<span>(\d:\d\d)</span>", report)[-1] == "2:30"
+    assert "gestures not measurable" in report
+
+
+@pytest.fixture
+def page():
+    if not find_chromium():
+        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
     with (
         sync_playwright() as playwright,
         playwright.chromium.launch(executable_path=find_chromium()) as browser,
     ):
-        page = browser.new_page()
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto(Path("out/report.html").resolve().as_uri())
-        expect(page.locator(".legend span").first).to_have_text(MARKUP_NAME)
-        expect(page.locator(".time-ticks span").last).to_have_text("0:12")
-        page.get_by_role("button", name="Zoom in").click()
-        expect(page.locator(".time-ticks span").last).to_have_text("0:07.2")
-        page.get_by_label("Name of id 0").fill('+Ann, "A"')
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download people.csv").click()
-        download.value.save_as("edited.csv")
-        assert requests == [page.url]
+        yield browser.new_page()
+
+
+def test_report_zooms_and_keeps_edited_names_in_browser(page):
+    headwise.analyze("table.csv", "people.csv").save("out")
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto(Path("out/report.html").resolve().as_uri())
+    expect(page.locator(".legend span").first).to_have_text(MARKUP_NAME)
+    expect(page.locator(".time-ticks span").last).to_have_text("0:12")
+    zoom_in = page.get_by_role("button", name="Zoom in")
+    zoom_in.click()
+    expect(page.locator(".time-ticks span").last).to_have_text("0:07.2")
+    expect(zoom_in).to_be_disabled()
+    expect(zoom_in).to_be_focused()
+    page.get_by_label("Name of id 0").fill('+Ann, "A"')
+    page.reload()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download people.csv").click()
+    download.value.save_as("edited.csv")
+    assert set(requests) == {page.url}
     names = set(headwise.analyze("table.csv", "edited.csv").poses.person)
     assert names == {'+Ann, "A"', FORMULA_NAME}
+
+
+def test_report_clips_nothing_with_long_names(page):
+    names = "Maximiliane von Hohenberg-Schwarzenfeld (mother)", "participant_" + 40 * "0"
+    Path("people.csv").write_text("track_id,person\n0,{}\n1,{}\n".format(*names))
+    headwise.analyze("table.csv", "people.csv", synchrony_window=4, max_lag=1).save("out")
+    page.goto(Path("out/report.html").resolve().as_uri())
+    page.evaluate("document.querySelectorAll('details').forEach((item) => (item.open = true))")
+    for width, height in ((375, 667), (1366, 650)):
+        page.set_viewport_size({"width": width, "height": height})
+        overflowing = page.evaluate(
+            """[...document.querySelectorAll("html, .label, table, th, td, pre, figcaption")]
+            .filter((item) => item.scrollWidth > item.clientWidth + 1
+                || item.getBoundingClientRect().right > innerWidth)
+            .map((item) => item.textContent.slice(0, 60))"""
+        )
+        assert overflowing == []

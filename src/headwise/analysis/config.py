@@ -5,7 +5,15 @@ from dataclasses import dataclass, fields
 from headwise.checks import check_integer, check_number
 from headwise.errors import UsageError
 
-OUTPUT_NAMES = ("poses.csv", "events.csv", "summary.csv", "report.html")
+OUTPUT_NAMES = (
+    "poses.csv",
+    "events.csv",
+    "summary.csv",
+    "movement.csv",
+    "synchrony.csv",
+    "analysis.json",
+    "report.html",
+)
 FIGURE_FORMATS = ("svg", "pdf", "png")
 
 
@@ -46,6 +54,9 @@ class AnalysisConfig:
         How far the nose must move back past a threshold to end an event, in degrees.
     max_dropout : float
         The longest interruption that does not end an event, in seconds.
+    synchrony_window, max_lag : float
+        The length of the windows in which speeds are cross-correlated, and the largest lag to
+        each side, in seconds.
     """
 
     max_gap: float = 0.5
@@ -64,6 +75,8 @@ class AnalysisConfig:
     max_away_gap: float = 3.0
     hysteresis: float = 5.0
     max_dropout: float = 0.2
+    synchrony_window: float = 30.0
+    max_lag: float = 5.0
 
     @property
     def max_usable_uncertainty(self) -> float:
@@ -75,6 +88,8 @@ class AnalysisConfig:
             if field.type is float:
                 check_number(field.name, getattr(self, field.name), 0)
         check_integer("min_strokes", self.min_strokes, 2)
+        check_number("synchrony_window", self.synchrony_window, 2, 600)
+        check_number("max_lag", self.max_lag, 0, 60)
         check_number("min_amplitude", self.min_amplitude, 0.1, 90)
         check_number("min_frequency", self.min_frequency, 0.1)
         check_number("facing_radius", self.facing_radius, 0, 180)

@@ -19,19 +19,15 @@ from headwise.analysis.events.facing import (
     select_facing_method,
 )
 from headwise.analysis.events.gestures import Gesture, detect_gestures
-from headwise.analysis.events.quality import find_walking
-from headwise.analysis.inputs.people import PersonNames, get_person_name
+from headwise.analysis.events.quality import find_limited_intervals, find_walking
 from headwise.analysis.inputs.table import PoseTable
 from headwise.analysis.inputs.targets import Target, select_targets
+from headwise.analysis.measures.movement import compute_rms_angles, measure_speed
+from headwise.analysis.measures.synchrony import measure_synchrony
 from headwise.analysis.records import Event, Person, Recording, Samples, Track
 from headwise.analysis.signals import IndexArray, group_indices, split_slices
 from headwise.errors import InputError
 from headwise.geometry import angles_from_rotation
-from headwise.geometry.heads import NO_TRACK
-from headwise.io.rows import BOX_COLUMNS
-
-# Thumbnails come from the start of a track, so that little of the video has to be read.
-_THUMBNAIL_SEARCH_S = 10.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,15 +35,14 @@ class RecordingAnalyzer:
     """Analyses the sources of one table, and appends what the user should know to `notices`."""
 
     table: PoseTable
-    names: PersonNames
     targets: Sequence[Target]
     neutral: NeutralSpec
     config: AnalysisConfig
     notices: list[str]
 
-    def analyze_source(self, source_index: int, rows: IndexArray) -> Recording:
+    def analyze_source(self, source_index: int, rows: IndexArray, tracks: list[Track]) -> Recording:
         """Analyse the video rows of one source."""
-        columns, source = self.table.columns, self.table.sources[source_index]
+        columns, source = self.table.columns, self.table.source_names[source_index]
         timeline, frame_indices = build_timeline(
             columns.get_numbers("frame")[rows],
             columns.get_numbers("time_s")[rows],
@@ -56,13 +51,12 @@ class RecordingAnalyzer:
         order = np.argsort(frame_indices, kind="stable")
         rows, frame_indices = rows[order], frame_indices[order]
 
-        tracks, indices_by_name = [], defaultdict(list)
-        for track_id, indices in group_indices(self.table.track_ids[rows]).items():
-            if track_id == NO_TRACK:
-                continue
-            name = get_person_name(self.names, source_index, track_id)
-            tracks.append(self._describe_track(track_id, name, rows[indices]))
-            indices_by_name[name].append(indices)
+        indices_by_id, indices_by_name = (
+            group_indices(self.table.track_ids[rows]),
+            defaultdict(list),
+        )
+        for track in tracks:
+            indices_by_name[track.person].append(indices_by_id[track.track_id])
         indices_by_name.pop("", None)
 
         people, events, targets = [], [], {}
@@ -74,10 +68,12 @@ class RecordingAnalyzer:
             posed = indices[self.table.has_angles[rows[indices]]]
             if not len(posed):
                 continue
-            samples = clean_rows(columns, rows[posed], frame_indices[posed], timeline, self.config)
-            gestures, samples = self._detect_and_smooth(samples)
+            samples = clean_rows(
+                self.table, rows[posed], frame_indices[posed], timeline, self.config
+            )
+            gestures = detect_gestures(samples.create_trace(), self.config)
             person = self._create_person(
-                source, name, rows[indices], frame_indices[indices], samples
+                source, name, rows[indices], frame_indices[indices], samples, gestures
             )
             own_targets = select_targets(self.targets, source_index, name)
             people.append(person)
@@ -88,17 +84,29 @@ class RecordingAnalyzer:
             ]
             events += detect_target_events(person, own_targets, gestures, self.config)
 
-        if clashes := targets.keys() & set().union(*targets.values()):
-            raise InputError(f"{min(clashes)!r} names both a target and a person; rename one")
+        if duplicates := targets.keys() & set().union(*targets.values()):
+            raise InputError(f"{min(duplicates)!r} names both a target and a person; rename one")
         method = self._select_method(source, people)
         if method is not None:
-            person_events, neighbours = detect_person_events(people, method, self.config)
+            person_events, shared_s = detect_person_events(people, columns, method, self.config)
             events += person_events
-            targets = {name: listed + neighbours[name] for name, listed in targets.items()}
+            pairs = {(event.person, event.target) for event in person_events}
+            named = {person.name for person in people if not person.is_track}
+            # Passers-by would fill the summary with zeros.
+            min_shared_s = (timeline.time_s[-1] - timeline.time_s[0]) / 2
+            for name, listed in targets.items():
+                listed += [
+                    other
+                    for other, seconds in shared_s[name].items()
+                    if seconds >= min_shared_s or {name, other} <= named or (name, other) in pairs
+                ]
+        metadata = self.table.source_metadata[source_index]
         return Recording(
-            source=self.table.source_names[source_index],
+            source=source,
             source_index=source_index,
-            path=Path(source) if self.table.source_exists[source_index] else None,
+            path=Path(self.table.sources[source_index])
+            if self.table.source_exists[source_index]
+            else None,
             timeline=timeline,
             rows=rows,
             row_frame_indices=frame_indices,
@@ -107,20 +115,9 @@ class RecordingAnalyzer:
             events=sorted(_round_events(events), key=lambda event: event.start_s),
             targets=targets,
             facing_method=method,
+            synchrony=measure_synchrony(people, self.config),
+            is_anonymized=bool(metadata and metadata["settings"].get("anonymize")),
         )
-
-    def _describe_track(self, track_id: int, name: str, rows: IndexArray) -> Track:
-        get_numbers = self.table.columns.get_numbers
-        time_s = get_numbers("time_s")[rows]
-        candidates = rows[time_s <= time_s[0] + _THUMBNAIL_SEARCH_S]
-        # A frontal view with a low uncertainty shows best who it is.
-        costs = sum(
-            weight * np.abs(np.nan_to_num(get_numbers(column)[candidates]))
-            for column, weight in (("uncertainty", 5), ("yaw", 1), ("pitch", 1), ("roll", 1))
-        )
-        row = candidates[np.argmin(costs)]
-        xywh = np.array([get_numbers(column)[row] for column in BOX_COLUMNS])
-        return Track(track_id, name, time_s[0], time_s[-1], get_numbers("time_s")[row], xywh)
 
     def _check_one_row_per_frame(
         self,
@@ -145,27 +142,31 @@ class RecordingAnalyzer:
                 f"together in {frame}; give them different names, or an empty name to drop one"
             )
 
-    def _detect_and_smooth(self, samples: Samples) -> tuple[list[Gesture], Samples]:
-        """Detect gestures in the unsmoothed poses, then smooth around them."""
-        trace = samples.create_trace()
-        gestures = detect_gestures(trace.select(~samples.is_interpolated), self.config)
-        if not self.config.smooth:
-            return gestures, samples
-        is_gesture = np.zeros(len(trace.time_s), bool)
+    def _smooth_samples(self, samples: Samples, gestures: list[Gesture]) -> Samples:
+        time_s = samples.time_s
+        is_gesture = np.zeros(len(time_s), bool)
         for gesture in gestures:
-            is_gesture[slice(*trace.time_s.searchsorted([gesture.start_s, gesture.end_s]))] = True
+            is_gesture[slice(*time_s.searchsorted([gesture.start_s, gesture.end_s]))] = True
         max_frequency = self.config.max_frequency
         smoothed = [
-            smooth_rotations(
-                trace.time_s[part], samples.rotations[part], is_gesture[part], max_frequency
-            )
+            smooth_rotations(time_s[part], samples.rotations[part], is_gesture[part], max_frequency)
             for part in split_slices(samples.breaks)
         ]
-        return gestures, dataclasses.replace(samples, rotations=Rotation.concatenate(smoothed))
+        return dataclasses.replace(samples, rotations=Rotation.concatenate(smoothed))
 
     def _create_person(
-        self, source: str, name: str, rows: IndexArray, frame_indices: IndexArray, samples: Samples
+        self,
+        source: str,
+        name: str,
+        rows: IndexArray,
+        frame_indices: IndexArray,
+        samples: Samples,
+        gestures: list[Gesture],
     ) -> Person:
+        limitations, measurable_s = find_limited_intervals(samples, self.config)
+        speed, rms_angles = measure_speed(samples, self.config), compute_rms_angles(samples)
+        if self.config.smooth:
+            samples = self._smooth_samples(samples, gestures)
         neutral = self._estimate_neutral(source, name, samples)
         relative = samples.rotations if neutral is None else neutral.inv() * samples.rotations
         return Person(
@@ -176,6 +177,10 @@ class RecordingAnalyzer:
             neutral=None if neutral is None else angles_from_rotation(neutral),
             angles=angles_from_rotation(relative),
             outlier_count=int(self.table.has_angles[rows].sum() - (~samples.is_interpolated).sum()),
+            limitations=limitations,
+            measurable_s=measurable_s,
+            speed=speed,
+            rms_angles=rms_angles,
         )
 
     def _estimate_neutral(self, source: str, name: str, samples: Samples) -> Rotation | None:
@@ -198,7 +203,7 @@ class RecordingAnalyzer:
 
     def _select_method(self, source: str, people: list[Person]) -> str | None:
         """Return how to determine who faces whom, or None if that cannot be done."""
-        if len(people) < 2:
+        if len(people) < 2 or not self.config.facing_people:
             return None
         method = None if self.table.is_analysed else select_facing_method(people)
         if method is None:

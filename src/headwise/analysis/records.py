@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from scipy.spatial.transform import Rotation
 
 from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S, Timeline
 from headwise.analysis.signals import BoolArray, FloatArray, IndexArray
 
+SPEED_RATE_HZ = 10
 EVENT_NAMES = ("nod", "shake", "facing", "mutual_facing", "turned_away")
+
+type Interval = tuple[float, float]
 
 
 class Event(NamedTuple):
@@ -81,8 +85,39 @@ class Samples:
         return self.time_s + self.duration_s
 
     def create_trace(self) -> Trace:
-        """Return the input of event detection."""
-        return Trace(self.time_s, self.rotations.as_quat(), self.xywh, self.uncertainty)
+        """Return the measured samples, without the interpolated ones."""
+        trace = Trace(self.time_s, self.rotations.as_quat(), self.xywh, self.uncertainty)
+        return trace.select(~self.is_interpolated)
+
+
+class Speed(NamedTuple):
+    """A head's angular speed, in degrees a second. What the data cannot give is NaN.
+
+    `values` are on a grid of `SPEED_RATE_HZ` from time 0, and begin at `start_index` of that grid.
+    `mean` is corrected for noise, and `noise_floor` is the mean that noise alone would give.
+    """
+
+    start_index: int
+    values: FloatArray
+    mean: float
+    noise_floor: float
+
+    @property
+    def time_s(self) -> FloatArray:
+        return (self.start_index + np.arange(len(self.values))) / SPEED_RATE_HZ
+
+
+class Synchrony(NamedTuple):
+    """One pair's result. `profile` is the synchrony at each lag, and `chance` the surrogates'."""
+
+    person: str
+    other: str
+    synchrony: float = math.nan
+    lag_s: float = math.nan
+    z: float = math.nan
+    chance: float = math.nan
+    window_count: int = 0
+    profile: FloatArray | None = None
 
 
 @dataclass(frozen=True)
@@ -103,6 +138,10 @@ class Person:
         The yaw, pitch and roll of each sample, relative to `neutral` if there is one.
     outlier_count
         The number of rejected rows.
+    limitations, measurable_s
+        The intervals in which gestures are not measurable, by reason, and the remaining time.
+    speed, rms_angles
+        The angular speed, and the RMS angles about the mean rotation, both before smoothing.
     """
 
     name: str
@@ -112,21 +151,39 @@ class Person:
     neutral: FloatArray | None
     angles: FloatArray
     outlier_count: int
+    limitations: dict[str, list[Interval]]
+    measurable_s: float
+    speed: Speed
+    rms_angles: FloatArray
+
+    @property
+    def is_track(self) -> bool:
+        """Whether this is one unnamed track, which may be only part of a person's time."""
+        return len(self.track_ids) == 1 and self.name.removeprefix("id ") == str(self.track_ids[0])
 
     @property
     def visible_s(self) -> float:
         return float(self.samples.duration_s.sum())
 
 
+class View(NamedTuple):
+    """Where a head is in its video. `rotate` is None unless the table states it."""
+
+    time_s: float
+    xywh: FloatArray
+    rotate: int | None
+
+
 class Track(NamedTuple):
-    """One track id. `person` is empty if it was dropped, and the rest locates its clearest view."""
+    """One track id. `person` is empty if it was dropped, and `view` is its clearest early one."""
 
     track_id: int
     person: str
+    rows: IndexArray
     start_s: float
     end_s: float
-    thumbnail_time_s: float
-    thumbnail_xywh: FloatArray
+    view: View
+    is_doubtful: bool = False
 
 
 @dataclass(frozen=True)
@@ -144,9 +201,13 @@ class Recording:
     tracks, people, events
         Every track id, the people that they form, and those people's events in time order.
     targets
-        For each person, the names of the listed targets and of the people who share a frame.
+        For each person, the names of the listed targets and of the people whom they could face.
     facing_method
         How the direction of another person was found: "head positions", "image plane" or None.
+    synchrony
+        A result for each pair of people who are in view together.
+    is_anonymized
+        Whether the table was estimated with `anonymize`, so that no face may be shown.
     """
 
     source: str
@@ -160,6 +221,8 @@ class Recording:
     events: list[Event]
     targets: dict[str, list[str]]
     facing_method: str | None
+    synchrony: list[Synchrony]
+    is_anonymized: bool
 
     @property
     def start_s(self) -> float:

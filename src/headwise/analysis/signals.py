@@ -54,7 +54,10 @@ def resample_uniformly(time_s: FloatArray, values: FloatArray) -> UniformSignal:
 
 @functools.lru_cache(maxsize=64)
 def _create_sinc_kernel(cutoff: float) -> FloatArray:
-    """Return a Lanczos kernel whose half-gain frequency is `cutoff` cycles per sample."""
+    """Return a Lanczos kernel whose half-gain frequency is `cutoff` cycles per sample.
+
+    This is ``scipy.signal.firwin``, whose import would take longer than a short analysis.
+    """
     radius = _KERNEL_RADIUS_CYCLES / cutoff
     offsets = np.arange(-int(radius), int(radius) + 1)
     kernel = np.sinc(2 * cutoff * offsets) * np.sinc(offsets / radius)
@@ -89,8 +92,9 @@ def integrate_rotation(quaternions: FloatArray) -> FloatArray:
     products = (quaternions[:-1, :, None] * quaternions[1:, None]).reshape(-1, 16)
     steps = products @ _RELATIVE_ROTATION
     motion = np.zeros((len(quaternions), 3))
-    half_angles = np.arctan2(steps[:, :3] * np.sign(steps[:, 3:]), np.abs(steps[:, 3:]))
-    half_angles.cumsum(axis=0, out=motion[1:])
+    sines = np.sqrt(np.einsum("ij,ij->i", steps[:, :3], steps[:, :3])) + 1e-12
+    scales = np.copysign(np.arctan2(sines, np.abs(steps[:, 3])) / sines, steps[:, 3])
+    (steps[:, :3] * scales[:, None]).cumsum(axis=0, out=motion[1:])
     return motion * (360 / np.pi)
 
 

@@ -1,6 +1,8 @@
 """`headwise analyze`."""
 
+import math
 from collections import Counter
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated
 
@@ -16,8 +18,9 @@ _DEFAULTS = AnalysisConfig()
 
 
 def analyze(
-    table: Annotated[
-        Path, Argument(metavar="TABLE", help="A table that `headwise estimate` wrote.")
+    tables: Annotated[
+        list[Path],
+        Argument(metavar="TABLE...", help="Tables from `headwise estimate`, OpenFace or py-feat."),
     ],
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIRECTORY", help="The directory for the results.")
@@ -29,6 +32,10 @@ def analyze(
             help="Names for the ids: a CSV file of track_id,person. Ids with one name merge, "
             "and an empty name drops the id.",
         ),
+    ] = None,
+    person_count: Annotated[
+        int | None,
+        Option(metavar="COUNT", help="Assign the ids to this many people, and write people.csv."),
     ] = None,
     targets: Annotated[
         Path | None,
@@ -56,9 +63,12 @@ def analyze(
         int,
         Option(
             metavar="DEGREES",
-            help="The --rotate that the table was estimated with, for thumbnails.",
+            help="The --rotate of estimate, for thumbnails if the table lacks that column.",
         ),
     ] = 0,
+    frame_rate: Annotated[
+        float | None, Option(metavar="HERTZ", help="The frame rate of a py-feat table's video.")
+    ] = None,
     overwrite: Overwrite = False,
     max_gap: Annotated[
         float, Option(metavar="SECONDS", help="The longest gap to interpolate.")
@@ -79,6 +89,13 @@ def analyze(
     min_strokes: Annotated[
         int, Option(metavar="COUNT", help="The fewest one-way movements in a nod or shake.")
     ] = _DEFAULTS.min_strokes,
+    max_gesture_uncertainty: Annotated[
+        float,
+        Option(metavar="DEGREES", help="The uncertainty above which gestures are not measurable."),
+    ] = _DEFAULTS.max_gesture_uncertainty,
+    facing_people: Annotated[
+        bool, Option(help="Whether people can face each other; turn it off for a video call.")
+    ] = _DEFAULTS.facing_people,
     facing_radius: Annotated[
         float, Option(metavar="DEGREES", help="How closely the nose must point at another person.")
     ] = _DEFAULTS.facing_radius,
@@ -101,46 +118,47 @@ def analyze(
     max_dropout: Annotated[
         float, Option(metavar="SECONDS", help="The longest interruption within one event.")
     ] = _DEFAULTS.max_dropout,
+    synchrony_window: Annotated[
+        float, Option(metavar="SECONDS", help="The window in which speeds are cross-correlated.")
+    ] = _DEFAULTS.synchrony_window,
+    max_lag: Annotated[
+        float, Option(metavar="SECONDS", help="The largest lag of the cross-correlation.")
+    ] = _DEFAULTS.max_lag,
 ) -> None:
-    """Find nods, shakes and facing directions in a table of poses.
+    """Measure nods, shakes, facing, movement and synchrony in tables of poses.
 
-    Writes poses.csv, events.csv, summary.csv, events.eaf and report.html. Only the table is
-    needed. The events describe where each head faces, not gaze.
+    Writes report.html, CSV tables, events.eaf and analysis.json. The video is not needed. The
+    events describe where each head faces, not gaze.
     """
+    arguments = locals()
+    thresholds = {field.name: arguments[field.name] for field in fields(AnalysisConfig)}
     from headwise import analysis
 
     if figure is not None:
         check_choice("figure", figure, FIGURE_FORMATS)
     # The remaining file names depend on the table's sources, and `save` checks those.
     outputs = [Output(output / name) for name in OUTPUT_NAMES]
-    check_outputs(outputs, [table, people, targets], overwrite)
+    check_outputs(outputs, [*tables, people, targets], overwrite)
     with create_directory(output):
         result = analysis.analyze(
-            table,
+            tables,
             people,
             targets,
             neutral,
-            max_gap=max_gap,
-            max_uncertainty=max_uncertainty,
-            smooth=smooth,
-            min_amplitude=min_amplitude,
-            min_frequency=min_frequency,
-            max_frequency=max_frequency,
-            min_strokes=min_strokes,
-            facing_radius=facing_radius,
-            min_facing=min_facing,
-            away_angle=away_angle,
-            min_away=min_away,
-            max_away_gap=max_away_gap,
-            hysteresis=hysteresis,
-            max_dropout=max_dropout,
+            person_count=person_count,
+            frame_rate=frame_rate,
+            **thresholds,
         )
         result.save(
             output, overwrite=overwrite, figure=figure, thumbnails=thumbnails, rotate=rotate
         )
-    person_count = len(set(zip(result.summary.source, result.summary.person, strict=True)))
-    counts = {"people": person_count, **Counter(result.events.event)}
-    listed = ", ".join(f"{name}: {count}" for name, count in counts.items())
+    counts = {**result.count_people(), **Counter(result.events.event)}
+    listed = ", ".join(f"{name}: {count}" for name, count in counts.items()) or "tracks: 0"
+    if count := sum(map(math.isnan, result.movement.nod_count + result.movement.shake_count)):
+        print_message(
+            f"Gestures are mostly not measurable for {count} of {len(result.movement)} heads, "
+            "so their counts are empty; the report says why."
+        )
     for method in sorted(set(result.summary.facing_method) - {""}):
         print_message(f"Who faces whom was determined from the {method}.")
     print_message(f"Wrote {output} ({listed}). Open {output / 'report.html'}")

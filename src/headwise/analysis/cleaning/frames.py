@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from headwise.analysis.signals import BoolArray, FloatArray, IndexArray
+from headwise.analysis.signals import FloatArray, IndexArray
 
 _LOCAL_INTERVAL_COUNT = 9
-_MIN_HOLE_INTERVALS = 1.5
+_MIN_GAP_INTERVALS = 1.5
 # Timestamps are rounded to a container's clock, often to the millisecond.
 TIME_TOLERANCE_S = 2e-3
 
@@ -21,15 +21,12 @@ class Timeline(NamedTuple):
     frame, time_s
         The frame's number and start time.
     duration_s
-        The time until the next frame. Before a long hole, it is the usual frame interval.
-    precedes_hole
-        Whether the table omits more than `max_gap` seconds after the frame.
+        The time until the next frame. Before a long gap, it is the median frame interval.
     """
 
     frame: FloatArray
     time_s: FloatArray
     duration_s: FloatArray
-    precedes_hole: BoolArray
 
 
 def build_timeline(
@@ -47,23 +44,23 @@ def build_timeline(
     listed_indices = np.empty(len(order), np.intp)
     listed_indices[order] = np.cumsum(is_new) - 1
     if len(time_s) == 1:
-        return Timeline(frames, time_s, np.zeros(1), np.ones(1, bool)), listed_indices
+        return Timeline(frames, time_s, np.zeros(1)), listed_indices
 
     intervals = np.diff(time_s)
-    usual = ndimage.median_filter(intervals, _LOCAL_INTERVAL_COUNT, mode="mirror")
-    is_hole = intervals > _MIN_HOLE_INTERVALS * usual
-    is_long_hole = is_hole & (intervals - usual > max_gap + TIME_TOLERANCE_S)
-    steps = np.rint(intervals / np.maximum(usual, TIME_TOLERANCE_S))
+    median_s = ndimage.median_filter(intervals, _LOCAL_INTERVAL_COUNT, mode="mirror")
+    is_gap = intervals > _MIN_GAP_INTERVALS * median_s
+    is_long_gap = is_gap & (intervals - median_s > max_gap + TIME_TOLERANCE_S)
+    steps = np.rint(intervals / np.maximum(median_s, TIME_TOLERANCE_S))
     # Consecutive frame numbers mean that the frame rate varied and no frame is missing.
     steps = np.fmin(steps, np.diff(frames)).clip(1)
-    steps = np.where(is_hole & ~is_long_hole, steps, 1).astype(np.intp)
+    steps = np.where(is_gap & ~is_long_gap, steps, 1).astype(np.intp)
 
     positions = np.concatenate([[0], np.cumsum(steps)])
     grid = np.arange(positions[-1] + 1)
     time_s = np.interp(grid, positions, time_s)
-    precedes_hole = np.zeros(len(grid), bool)
-    precedes_hole[positions] = np.append(is_long_hole, True)
     duration_s = np.diff(time_s, append=time_s[-1])
-    duration_s[precedes_hole] = np.append(usual[is_long_hole], usual[-1])
+    duration_s[positions[np.append(is_long_gap, True)]] = np.append(
+        median_s[is_long_gap], median_s[-1]
+    )
     frames = np.rint(np.interp(grid, positions, frames))
-    return Timeline(frames, time_s, duration_s, precedes_hole), positions[listed_indices]
+    return Timeline(frames, time_s, duration_s), positions[listed_indices]

@@ -27,6 +27,10 @@ class NeutralSpec(NamedTuple):
     start_s: float = -math.inf
     end_s: float = math.inf
 
+    def format_option(self) -> str:
+        """Return the text that `parse_neutral` converts to this."""
+        return f"{self.start_s:g}:{self.end_s:g}" if self.method == "range" else self.method
+
 
 def parse_neutral(neutral: str | Sequence[float] | None) -> NeutralSpec:
     """Parse "auto", "none", None, "START:END" or a pair of times in seconds."""

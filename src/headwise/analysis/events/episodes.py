@@ -7,11 +7,10 @@ import numpy as np
 from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S
 from headwise.analysis.config import AnalysisConfig
 from headwise.analysis.events.gestures import Gesture
+from headwise.analysis.records import Interval
 from headwise.analysis.signals import BoolArray, FloatArray, find_runs
 
 NOSE = (0.0, 0.0, -1.0)
-
-type Interval = tuple[float, float]
 
 
 def compute_angles(vectors: FloatArray, directions: FloatArray) -> FloatArray:

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,17 @@ from headwise.analysis.cleaning.frames import TIME_TOLERANCE_S
 from headwise.analysis.config import AnalysisConfig
 from headwise.analysis.events.episodes import (
     NOSE,
-    Interval,
     compute_angles,
     find_away_episodes,
     find_episodes,
 )
 from headwise.analysis.events.gestures import Gesture
 from headwise.analysis.inputs.targets import Target
-from headwise.analysis.records import Event, Person, Samples
+from headwise.analysis.records import Event, Interval, Person, Samples
 from headwise.analysis.signals import FloatArray, IndexArray
-from headwise.geometry import angles_to_rotation
+from headwise.geometry import angles_to_rotation, compute_box_centres
+from headwise.io.columns import Columns
+from headwise.io.rows import ZERO_COLUMNS
 
 POSITIONS = "head positions"
 IMAGE_PLANE = "image plane"
@@ -30,6 +32,11 @@ IMAGE_PLANE = "image plane"
 _NEIGHBOUR_ANGLE = math.radians(70)
 # Of two people in the same direction, the nearer one is faced.
 _DEGREES_PER_DISTANCE_DOUBLING = 10.0
+# How much closer the nose must be to a person than to the alternatives: the camera, and the
+# direction that this person mostly faces, where a teacher or a screen may be.
+_SEPARATION_RATIO, _SEPARATION_DEGREES = 1.6, 9.0
+# Faces whose heights differ by more are at different depths, which the image plane cannot resolve.
+_MAX_HEIGHT_RATIO = 1.4
 
 
 def detect_target_events(
@@ -61,23 +68,33 @@ def select_facing_method(people: Sequence[Person]) -> str | None:
     return None
 
 
+class _Geometry(NamedTuple):
+    """One person's nose directions on the camera's axes, their mean, and the head's locations."""
+
+    noses: FloatArray
+    mean_nose: FloatArray
+    locations: FloatArray
+
+
 def detect_person_events(
-    people: Sequence[Person], method: str, config: AnalysisConfig
-) -> tuple[list[Event], dict[str, list[str]]]:
-    """Return the `facing` and `mutual_facing` events, and who shares a frame with each person."""
-    locations = {person.name: _get_locations(person.samples, method) for person in people}
+    people: Sequence[Person], columns: Columns, method: str, config: AnalysisConfig
+) -> tuple[list[Event], dict[str, dict[str, float]]]:
+    """Return the `facing` and `mutual_facing` events, and each pair's seconds together in view."""
+    geometry = {
+        person.name: _compute_geometry(person.samples, columns, method) for person in people
+    }
     first_indices, last_indices = np.array(
         [person.samples.frame_indices[[0, -1]] for person in people]
     ).T
     episodes: dict[tuple[str, str], list[Interval]] = {}
-    neighbours = defaultdict(list)
+    neighbours: dict[str, dict[str, float]] = defaultdict(dict)
     for person, first_index, last_index in zip(people, first_indices, last_indices, strict=True):
         is_overlapping = (first_indices <= last_index) & (last_indices >= first_index)
         others = [
             other for other in itertools.compress(people, is_overlapping) if other is not person
         ]
-        for name, margins in _compute_margins(person, others, locations, method, config):
-            neighbours[person.name].append(name)
+        for name, shared_s, margins in _compute_margins(person, others, geometry, method, config):
+            neighbours[person.name][name] = shared_s
             samples = person.samples
             episodes[person.name, name] = find_episodes(
                 samples.time_s, samples.end_s, margins, samples.breaks, config.min_facing, config
@@ -91,36 +108,61 @@ def detect_person_events(
     return events, neighbours
 
 
-def _get_locations(samples: Samples, method: str) -> FloatArray:
-    """Return the head's position in space, or its centre in the image with zero depth."""
+def _compute_geometry(samples: Samples, columns: Columns, method: str) -> _Geometry:
+    """Locate the head in space, or at its centre in the image with zero depth."""
+    noses = samples.rotations.apply(NOSE)
+    zero = np.column_stack(
+        [columns.get_numbers(name)[samples.previous_rows] for name in ZERO_COLUMNS]
+    )
+    if np.isfinite(zero).any():
+        noses = angles_to_rotation(np.nan_to_num(zero)).apply(noses)
+    mean_nose = noses.mean(axis=0)
+    mean_nose /= max(np.linalg.norm(mean_nose), 1e-9)
     if method == POSITIONS:
-        return samples.position
-    centres = samples.xywh[:, :2] + samples.xywh[:, 2:] / 2
-    return np.column_stack([centres, np.zeros(len(centres))])
+        return _Geometry(noses, mean_nose, samples.position)
+    centres = compute_box_centres(samples.xywh)
+    return _Geometry(noses, mean_nose, np.column_stack([centres, np.zeros(len(centres))]))
 
 
 def _compute_margins(
     person: Person,
     others: Sequence[Person],
-    locations: dict[str, FloatArray],
+    geometry: dict[str, _Geometry],
     method: str,
     config: AnalysisConfig,
-) -> Iterator[tuple[str, FloatArray]]:
-    """Yield each other person's name, and by how many degrees each sample misses them."""
-    noses = person.samples.rotations.apply(NOSE)
+) -> Iterator[tuple[str, float, FloatArray]]:
+    """Yield each other person's name, the seconds shared, and each sample's margin in degrees."""
+    noses, _, locations = geometry[person.name]
+    is_uncertain = person.samples.uncertainty > config.max_uncertainty
+    ranges = np.maximum(np.linalg.norm(locations, axis=1, keepdims=True), 1e-9)
+    camera_angles = compute_angles(noses, -locations / ranges)
     best_costs = np.full(len(noses), np.inf)
     measurements = []
     for other in others:
         indices, other_indices = _match_frames(person.samples, other.samples)
         if not len(indices):
             continue
-        offsets = locations[other.name][other_indices] - locations[person.name][indices]
+        other_noses, other_mean_nose, other_locations = geometry[other.name]
+        offsets = other_locations[other_indices] - locations[indices]
         distances = np.maximum(np.linalg.norm(offsets, axis=1), 1e-9)
         directions = offsets / distances[:, None]
         if method == IMAGE_PLANE:
             directions *= math.sin(_NEIGHBOUR_ANGLE)
             directions[:, 2] = -math.cos(_NEIGHBOUR_ANGLE)
         angles = compute_angles(noses[indices], directions)
+        if method == IMAGE_PLANE:
+            ratios = person.samples.xywh[indices, 3] / other.samples.xywh[other_indices, 3]
+            is_ambiguous = np.maximum(ratios, 1 / ratios) > _MAX_HEIGHT_RATIO
+        else:
+            shared_angles = compute_angles(noses[indices], other_mean_nose)
+            alternative_angles = np.fmin(shared_angles, camera_angles[indices])
+            is_ambiguous = alternative_angles < _SEPARATION_RATIO * angles + _SEPARATION_DEGREES
+        if is_ambiguous.any():
+            # Nothing is ambiguous while the other person faces this one.
+            return_directions = directions * (-1, -1, 1 if method == IMAGE_PLANE else -1)
+            return_angles = compute_angles(other_noses[other_indices], return_directions)
+            is_ambiguous &= return_angles > config.facing_radius
+        angles[is_ambiguous | is_uncertain[indices]] = 360
         costs = angles + _DEGREES_PER_DISTANCE_DOUBLING * np.log2(distances)
         # Someone who is out of range does not compete, however near they are.
         competing_costs = np.where(angles <= config.facing_radius, costs, np.inf)
@@ -128,8 +170,9 @@ def _compute_margins(
         measurements.append((other.name, indices, angles, costs))
     for name, indices, angles, costs in measurements:
         margins = np.full(len(noses), np.inf)
-        margins[indices] = np.maximum(angles - config.facing_radius, costs - best_costs[indices])
-        yield name, margins
+        excess_costs = costs - best_costs[indices]
+        margins[indices] = np.maximum(angles - config.facing_radius, excess_costs)
+        yield name, float(person.samples.duration_s[indices].sum()), margins
 
 
 def _match_frames(samples: Samples, other: Samples) -> tuple[IndexArray, IndexArray]:

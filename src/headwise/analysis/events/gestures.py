@@ -54,7 +54,7 @@ _RESIDUAL_NOISE = 0.5
 _UNCERTAINTY_NOISE = 0.4
 _BIAS_UNCERTAINTY = 9.0
 _MIN_NOISE = 0.2
-_MIN_SCORE = 5.8
+_MIN_SCORE = 5.4
 
 
 class Gesture(NamedTuple):
@@ -223,7 +223,7 @@ def _measure_sequence(
         _UNCERTAINTY_NOISE * max(0, uncertainty - _BIAS_UNCERTAINTY),
     )
     # A few samples fit some sinusoid whatever their values are.
-    score = amplitude / noise * math.sqrt(min(stroke_count, stop - start - 3))
+    score = amplitude / noise * math.sqrt(min(stroke_count - 1, stop - start - 3))
     if score < _MIN_SCORE:
         return None
     # An outer stroke of half the size starts at the centre, a third as far from its midpoint.

@@ -3,17 +3,18 @@
 import numpy as np
 
 from headwise.analysis.config import AnalysisConfig
-from headwise.analysis.records import Trace
+from headwise.analysis.records import Interval, Samples, Trace
 from headwise.analysis.signals import (
     BoolArray,
     FloatArray,
     compute_moving_average,
+    find_runs,
     integrate_rotation,
 )
 
 WINDOW_S = 2.0
-MIN_FACE_HEIGHT = 20.0
-MIN_SAMPLES_PER_CYCLE = 1.5
+_MIN_FACE_HEIGHT = 20.0
+_MIN_SAMPLES_PER_CYCLE = 1.5
 _MAX_JITTER_DEGREES = 2.5
 # The mean absolute second difference of white noise with unit standard deviation.
 _SECOND_DIFFERENCE_GAIN = 1.95
@@ -34,6 +35,25 @@ def find_walking(time_s: FloatArray, xywh: FloatArray) -> BoolArray:
     return np.hypot(shift / _WALKING_SPEED, growth / _WALKING_SCALE_RATE) > np.maximum(elapsed_s, 1)
 
 
+def find_limited_intervals(
+    samples: Samples, config: AnalysisConfig
+) -> tuple[dict[str, list[Interval]], float]:
+    """Return the intervals in which gestures are not measurable, and the seconds that remain.
+
+    The intervals are keyed by reason. Where several reasons apply, only the first is given.
+    """
+    measured_indices = np.cumsum(~samples.is_interpolated) - 1
+    is_measurable = np.ones(len(measured_indices), bool)
+    intervals, end_s = {}, samples.end_s
+    for reason, is_limited in find_limitations(samples.create_trace(), config).items():
+        starts, stops = find_runs(is_limited[measured_indices] & is_measurable, samples.breaks)
+        is_measurable &= ~is_limited[measured_indices]
+        if len(starts):
+            bounds = np.column_stack([samples.time_s[starts], end_s[stops - 1]]).round(3)
+            intervals[reason] = list(map(tuple, bounds.tolist()))
+    return intervals, float(samples.duration_s[is_measurable].sum())
+
+
 def find_limitations(trace: Trace, config: AnalysisConfig) -> dict[str, BoolArray]:
     """Return the samples at which gestures are not measurable, for each reason."""
     time_s = trace.time_s
@@ -41,7 +61,7 @@ def find_limitations(trace: Trace, config: AnalysisConfig) -> dict[str, BoolArra
     values = np.zeros((len(time_s), 5))
     values[:, 0] = np.fmin(np.nan_to_num(trace.uncertainty), 2 * config.max_gesture_uncertainty)
     # A dropout counts as one slow frame, however long it is.
-    min_rate_hz = MIN_SAMPLES_PER_CYCLE * config.max_frequency
+    min_rate_hz = _MIN_SAMPLES_PER_CYCLE * config.max_frequency
     values[:, 1] = np.diff(time_s, prepend=-np.inf).clip(max=2 / min_rate_hz) * min_rate_hz
     values[1:-1, 2:] = np.abs(motion[2:] - 2 * motion[1:-1] + motion[:-2])
     uncertainty, interval, *jitter = compute_moving_average(time_s, values, WINDOW_S).T
@@ -49,7 +69,7 @@ def find_limitations(trace: Trace, config: AnalysisConfig) -> dict[str, BoolArra
     is_noisy = np.minimum.reduce(jitter) > _SECOND_DIFFERENCE_GAIN * _MAX_JITTER_DEGREES
     return {
         "too few frames a second": interval > 1,
-        "face too small": trace.xywh[:, 3] < MIN_FACE_HEIGHT,
+        "face too small": trace.xywh[:, 3] < _MIN_FACE_HEIGHT,
         "pose too uncertain": (uncertainty > config.max_gesture_uncertainty) | is_noisy,
         "walking": find_walking(time_s, trace.xywh),
     }

@@ -23,6 +23,11 @@ def plan_file_names(prefix: str, suffix: str, sources: Sequence[str]) -> list[st
     return [f"{prefix}-{number}-{stem}{suffix}" for number, stem in enumerate(stems, 1)]
 
 
+def format_file_name(name: str) -> str:
+    """Return a file name for display: bytes that are not UTF-8 become replacement characters."""
+    return os.fsencode(name).decode(errors="replace")
+
+
 def require_columns(columns: Columns, names: Sequence[str], example_header: str) -> None:
     """Raise an `InputError` if `columns` lacks any of `names`."""
     if missing := [name for name in names if name not in columns.arrays]:
@@ -47,12 +52,14 @@ def read_names(columns: Columns, column: str) -> list[str]:
 class SourceMatcher:
     """Finds the table's source that a `source` cell of another file refers to."""
 
-    def __init__(self, sources: Sequence[str], table_directory: Path) -> None:
+    def __init__(self, sources: Sequence[str], names: Sequence[str], table_directory: Path) -> None:
         self._table_directory = table_directory
-        self._indices_by_path = {_normalize(source): index for index, source in enumerate(sources)}
+        self._indices_by_path: dict[str, int] = {}
         self._indices_by_name = defaultdict(list)
-        for index, source in enumerate(sources):
-            self._indices_by_name[Path(source).name].append(index)
+        for index, (source, name) in enumerate(zip(sources, names, strict=True)):
+            self._indices_by_path.setdefault(_normalize(source), index)
+            for key in {name, Path(name).name}:
+                self._indices_by_name[key].append(index)
 
     def match_rows(self, columns: Columns) -> list[int | None]:
         """Return each row's source index: None for an empty cell, and -1 for an unknown source.

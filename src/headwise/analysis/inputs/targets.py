@@ -31,13 +31,18 @@ class Target(NamedTuple):
     source_index: int | None
 
     def applies_to(self, source_index: int, person: str) -> bool:
-        return self.person in ("", person) and self.source_index in (None, source_index)
+        return self.person.casefold() in ("", person.casefold()) and self.source_index in (
+            None,
+            source_index,
+        )
 
 
-def read_targets(path: Path, matcher: SourceMatcher) -> list[Target]:
+def read_targets(path: Path, matcher: SourceMatcher, notices: list[str]) -> list[Target]:
     """Read a target file."""
     columns = read_columns(path, _SCHEMA)
     require_columns(columns, ("target", *_RANGES), _SCHEMA.example_header)
+    if not len(columns):
+        notices.append(f"{path.name} has no rows, so no target is listed")
     for name, (lowest, highest) in _RANGES.items():
         values = columns.get_numbers(name)
         for index in np.flatnonzero(~((values >= lowest) & (values <= highest))).tolist():
@@ -53,7 +58,7 @@ def read_targets(path: Path, matcher: SourceMatcher) -> list[Target]:
     targets = [Target(*row) for row in zip(*fields, strict=True)]
     seen_keys = set()
     for index, target in enumerate(targets):
-        key = (target.name, target.person, target.source_index)
+        key = (target.name, target.person.casefold(), target.source_index)
         if not target.name:
             raise columns.create_error(index, "target is empty")
         if key in seen_keys and target.source_index != -1:

@@ -4,9 +4,10 @@ import mimetypes
 from collections import defaultdict
 from datetime import UTC, datetime
 from pathlib import Path
-from urllib.parse import quote
+from urllib.parse import unquote
 from xml.etree import ElementTree
 
+from headwise.analysis.inputs.names import format_file_name
 from headwise.analysis.records import EVENT_NAMES, Event, Recording
 
 _LINGUISTIC_TYPE = "head-event"
@@ -79,14 +80,13 @@ def _add_media_descriptor(header: ElementTree.Element, path: Path, relative_sour
     descriptor = ElementTree.SubElement(
         header,
         "MEDIA_DESCRIPTOR",
-        MEDIA_URL=path.resolve().as_uri(),
+        # ELAN does not decode percent-escapes.
+        MEDIA_URL=unquote(path.resolve().as_uri()),
         MIME_TYPE=mimetypes.guess_file_type(path)[0] or "video/*",
     )
     if not Path(relative_source).is_absolute():
         prefix = "" if relative_source.startswith("../") else "./"
-        descriptor.set(
-            "RELATIVE_MEDIA_URL", prefix + quote(relative_source, errors="surrogateescape")
-        )
+        descriptor.set("RELATIVE_MEDIA_URL", prefix + format_file_name(relative_source))
 
 
 def _convert_to_ms(event: Event) -> tuple[int, int]:

@@ -18,7 +18,7 @@ _PANEL_INCHES = 1.15
 _LANE_INCHES = 0.18
 _MARGIN_INCHES = 0.7
 _BIN_COUNT = 2000
-_MAX_LABEL_LENGTH = 45
+_MAX_LABEL_LENGTH = 28
 _FONT_SIZE = 8
 
 
@@ -42,9 +42,9 @@ def create_figure(recording: Recording) -> Figure:
     labels = []
     for index, lane in enumerate(lanes):
         spans = [(event.start_s, event.end_s - event.start_s) for event in lane.events]
-        colour = get_colour(lane.person.track_ids[0])
-        timeline_axes.broken_barh(spans, (index - 0.35, 0.7), color=colour, linewidth=0.2)
-        labels.append(f"{format_person(lane.person.name)}: {lane.label}"[:_MAX_LABEL_LENGTH])
+        timeline_axes.broken_barh(spans, (index - 0.35, 0.7), color=lane.colour, linewidth=0.2)
+        name = format_person(lane.person.name)[:_MAX_LABEL_LENGTH]
+        labels.append(f"{name}: {lane.label[:_MAX_LABEL_LENGTH]}")
     timeline_axes.set_yticks(range(len(lanes)), labels, parse_math=False)
     timeline_axes.set_ylim(max(len(lanes), 1) - 0.5, -0.5)
     timeline_axes.set_xlim(recording.start_s, recording.end_s)

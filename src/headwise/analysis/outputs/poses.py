@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from headwise.analysis.inputs.table import PoseTable
 from headwise.analysis.records import Person, Recording
 from headwise.analysis.signals import IndexArray, group_indices
-from headwise.geometry import ANGLE_NAMES
-from headwise.io.rows import BOX_COLUMNS, COLUMN_DECIMALS, POSITION_COLUMNS
+from headwise.geometry import ANGLE_NAMES, angles_from_rotation, angles_to_rotation
+from headwise.io.rows import BOX_COLUMNS, COLUMN_DECIMALS, POSITION_COLUMNS, ZERO_COLUMNS
 
 _INTEGER_COLUMNS = ("frame", "track_id")
 _ADDED_COLUMNS = {"person": object, "interpolated": bool}
@@ -101,6 +101,12 @@ def _build_recording_rows(table: PoseTable, recording: Recording) -> NDArray[np.
         _assign_columns(output, indices, dict.fromkeys(ANGLE_NAMES, np.nan))
         indices = indices[np.searchsorted(output_frames[indices], person.samples.frame_indices)]
         _assign_samples(output, indices, person, recording)
+        if person.neutral is not None and ZERO_COLUMNS[0] in table.columns.arrays:
+            # The angles are now relative to the neutral pose, so that is their zero.
+            zero = np.column_stack([output[name][indices] for name in ZERO_COLUMNS])
+            rotations = angles_to_rotation(np.nan_to_num(zero)) * angles_to_rotation(person.neutral)
+            zero = angles_from_rotation(rotations).round(2)
+            _assign_columns(output, indices, dict(zip(ZERO_COLUMNS, zero.T, strict=True)))
         _assign_extra_columns(
             output,
             indices[mask],

@@ -42,8 +42,10 @@ function enableZoom(chart) {
     level = Math.min(Math.max(requestedLevel, 0), steps.length - 1);
     slider.max = Math.ceil((fullStep / steps[level] - 1) * tickCount);
     slider.value = Math.round((anchor - fullStart) / steps[level] - fraction * tickCount);
-    slider.disabled = zoomOut.disabled = level === 0;
-    zoomIn.disabled = level === steps.length - 1;
+    slider.disabled = level === 0;
+    // A disabled button would lose the keyboard focus.
+    zoomOut.ariaDisabled = level === 0;
+    zoomIn.ariaDisabled = level === steps.length - 1;
     updateView();
   }
 
@@ -66,6 +68,14 @@ function formatCell(text) {
   return /[",;]/.test(escaped) ? `"${escaped.replaceAll('"', '""')}"` : escaped;
 }
 
+function accessStorage(operation) {
+  try {
+    operation(localStorage);
+  } catch {
+    // A sandboxed page has no storage, and only forgets the names on reload.
+  }
+}
+
 function enablePeopleEditor() {
   const textArea = document.querySelector("#people-text");
   const inputs = [...document.querySelectorAll(".track input")];
@@ -79,7 +89,19 @@ function enablePeopleEditor() {
     });
     textArea.value = `${[header, ...rows].join("\n")}\n`;
   }
-  for (const input of inputs) input.addEventListener("input", updateText);
+
+  // Typed names belong to this page and to the names that it was written with.
+  const storageKey = `headwise ${location.pathname} ${textArea.defaultValue}`;
+  for (const input of inputs) {
+    input.addEventListener("input", () => {
+      updateText();
+      accessStorage((storage) => (storage[storageKey] = JSON.stringify(inputs.map((item) => item.value))));
+    });
+  }
+  accessStorage((storage) => {
+    JSON.parse(storage[storageKey] ?? "[]").forEach((name, index) => (inputs[index].value = name));
+  });
+  updateText();
 
   const button = document.querySelector("#people-download");
   button.hidden = false;
