@@ -92,6 +92,12 @@ def test_default_detector_searches_about_a_quarter_of_the_pixels(estimator, monk
     assert pixel_counts[0] / pixel_counts[1] == pytest.approx(4, rel=0.15)
 
 
+def test_detector_keeps_its_own_video_search_with_a_region(estimator):
+    for whole in (estimator, headwise.Estimator(detector="viola-jones")):
+        search = whole.with_region((0, 0, 99, 99)).detector.create_search()
+        assert type(search) is type(whole.detector.create_search())
+
+
 def test_given_boxes_keep_their_results_but_table_rows_outside_are_empty(estimator, photo):
     boxes = [[75, 80, 50, 60], [200, 80, 50, 60]]
     assert len(estimator.with_region((0, 0, 160, 240)).estimate(create_background(), boxes)) == 2
@@ -116,12 +122,16 @@ def test_panorama_has_one_whole_head_at_any_longitude(rectangle_estimator, x, ra
     assert heads.xywh.tolist() == [[x - radius, 80, 2 * radius, 40]]
 
 
-def test_head_on_the_seam_of_a_tagged_photo_has_one_row_and_a_whole_crop(tmp_path, estimator):
-    image = paste_face(create_background(size=(640, 320)), (320, 150), 60)
-    Image.fromarray(np.roll(image, 325, axis=1)).save(tmp_path / "a.jpg", xmp=GPANO_XMP, quality=95)
-    (frame,) = headwise.estimate(tmp_path / "a.jpg", crops=tmp_path / "crops")
-    (head,), (expected,) = frame.heads, estimator.estimate(image)
-    np.testing.assert_allclose(head.xywh, expected.xywh - np.array([315, 0, 0, 0]), atol=3)
+def test_head_on_the_seam_of_a_tagged_photo_has_one_row_and_a_whole_crop(tmp_path):
+    # In both photos, the head has the same offset from the JPEG blocks and the detector's grid.
+    image = paste_face(create_background(size=(640, 320)), (341, 150), 60)
+    for name, shift in [("a.jpg", -336), ("control.jpg", -80)]:
+        Image.fromarray(np.roll(image, shift, axis=1)).save(tmp_path / name, xmp=GPANO_XMP)
+    frame, control = headwise.estimate(
+        [tmp_path / "a.jpg", tmp_path / "control.jpg"], crops=tmp_path / "crops"
+    )
+    (head,), (expected,) = frame.heads, control.heads
+    np.testing.assert_allclose(head.xywh, expected.xywh - np.array([256, 0, 0, 0]), atol=3)
     np.testing.assert_allclose(head.angles, expected.angles, atol=3)
     with Image.open(frame.crops[0]) as crop:
         assert crop.width == pytest.approx(crop.height, abs=2)

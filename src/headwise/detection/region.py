@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 
 from headwise.detection.base import Detector
-from headwise.detection.search import FullFrameSearch
+from headwise.detection.search import FullFrameSearch, SearchStrategy
 from headwise.geometry import Detections, compute_box_centres, create_boxes
 from headwise.geometry.crops import Image
 from headwise.geometry.heads import NO_DETECTIONS
@@ -76,8 +76,10 @@ class _CroppingDetector:
     def detect(self, image: Image) -> Detections:
         return detect_in_region(self._detector.detect, image, self._region)
 
-    def create_search(self) -> FullFrameSearch:
-        return FullFrameSearch(self)
+    def create_search(self) -> SearchStrategy:
+        # A detector's own strategy costs less than a search of the crop in every frame.
+        search = self._detector.create_search()
+        return FullFrameSearch(self) if isinstance(search, FullFrameSearch) else search
 
     def get_min_face(self, image_shape: tuple[int, ...]) -> float | None:
         size = np.minimum(np.add(self._region[:1:-1], 2 * _MARGIN_PIXELS), image_shape[:2])
