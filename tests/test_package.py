@@ -1,4 +1,4 @@
-"""The public names of the package, including every name in the manual of release 0.1.0."""
+"""The public names of the package, including every name in the manual of a release."""
 
 import inspect
 import pkgutil
@@ -11,8 +11,9 @@ import headwise
 RELEASED_NAMES = {
     "headwise": """
         BatchError Estimator Frame Heads HeadwiseError InputError MediaError ModelError Tracker
-        estimate evaluate to_dataframe train
+        UsageError analyze estimate evaluate read_table to_dataframe train
     """,
+    "headwise.analysis": "AnalysisConfig AnalysisResult analyze",
     "headwise.datasets": """
         LabelledHeads load_300wlp load_aflw2000 load_biwi load_cas_peal load_database
         load_multi_pie load_ncku load_pointing04 pictures_of
@@ -42,6 +43,7 @@ RELEASED_ATTRIBUTES = {
         largest
     """,
     "headwise:Tracker": "update reset",
+    "headwise.analysis:AnalysisResult": "poses events summary save create_figure render_report",
     "headwise.datasets:LabelledHeads": """
         paths frame xywh angles yaw pitch roll subject name skipped scored_in_300wlp
     """,
@@ -52,6 +54,7 @@ RELEASED_PARAMETERS = {
     "headwise:Estimator.estimate": "image boxes",
     "headwise:Tracker": "estimator smooth",
     "headwise:Tracker.update": "image time_s",
+    "headwise:analyze": "table people targets neutral",
     "headwise:estimate": """
         source model detector threads smooth min_face fov zero start end stride overlay jobs cluster
     """,

@@ -23,11 +23,6 @@ def plan_file_names(prefix: str, suffix: str, sources: Sequence[str]) -> list[st
     return [f"{prefix}-{number}-{stem}{suffix}" for number, stem in enumerate(stems, 1)]
 
 
-def format_file_name(name: str) -> str:
-    """Return a file name for display: bytes that are not UTF-8 become replacement characters."""
-    return os.fsencode(name).decode(errors="replace")
-
-
 def require_columns(columns: Columns, names: Sequence[str], example_header: str) -> None:
     """Raise an `InputError` if `columns` lacks any of `names`."""
     if missing := [name for name in names if name not in columns.arrays]:

@@ -10,7 +10,7 @@ from headwise.analysis.signals import BoolArray, FloatArray
 from headwise.export.colours import get_track_colour
 
 MAX_CHART_PEOPLE = 12
-POSITIVE_DIRECTIONS = {"yaw": "image left", "pitch": "up", "roll": "clockwise"}
+
 
 _NOT_MEASURABLE, _NOT_MEASURABLE_COLOUR = "not_measurable", "#b4bac1"
 _EVENT_LABELS = {

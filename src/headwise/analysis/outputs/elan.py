@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import unquote
 from xml.etree import ElementTree
 
-from headwise.analysis.inputs.names import format_file_name
 from headwise.analysis.records import EVENT_NAMES, Event, Recording
+from headwise.files import format_for_display
 
 _LINGUISTIC_TYPE = "head-event"
 
@@ -86,7 +86,7 @@ def _add_media_descriptor(header: ElementTree.Element, path: Path, relative_sour
     )
     if not Path(relative_source).is_absolute():
         prefix = "" if relative_source.startswith("../") else "./"
-        descriptor.set("RELATIVE_MEDIA_URL", prefix + format_file_name(relative_source))
+        descriptor.set("RELATIVE_MEDIA_URL", prefix + format_for_display(relative_source))
 
 
 def _convert_to_ms(event: Event) -> tuple[int, int]:

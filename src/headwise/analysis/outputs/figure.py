@@ -3,7 +3,6 @@
 from matplotlib.figure import Figure
 
 from headwise.analysis.outputs.chart import (
-    POSITIVE_DIRECTIONS,
     build_lanes,
     decimate_angle,
     format_person,
@@ -12,6 +11,7 @@ from headwise.analysis.outputs.chart import (
 )
 from headwise.analysis.records import Recording
 from headwise.export.plot import limit_angle_axis, plot_angle
+from headwise.geometry.directions import POSITIVE_DIRECTIONS
 
 _WIDTH_INCHES = 7.2
 _PANEL_INCHES = 1.15

@@ -11,7 +11,6 @@ import jinja2
 import numpy as np
 
 import headwise
-from headwise.analysis.inputs.names import format_file_name
 from headwise.analysis.inputs.people import format_people
 from headwise.analysis.measures.movement import SPEED_CUTOFF_HZ
 from headwise.analysis.measures.synchrony import SURROGATE_COUNT
@@ -19,6 +18,8 @@ from headwise.analysis.outputs import chart
 from headwise.analysis.outputs.thumbnails import create_thumbnails
 from headwise.analysis.records import Person, Recording
 from headwise.analysis.signals import BoolArray, FloatArray
+from headwise.files import format_for_display
+from headwise.geometry.directions import POSITIVE_DIRECTIONS
 
 # Budgets for the whole page, which keep it small however long the recordings are.
 _MAX_POINT_COUNT = 400_000
@@ -68,9 +69,7 @@ def render_report(
     """
     charted = [chart.select_people(recording) for recording in recordings]
     visible_s = sum(person.visible_s for people in charted for person in people)
-    resolution_s = max(
-        2 * (len(chart.POSITIVE_DIRECTIONS) + 1) * visible_s / _MAX_POINT_COUNT, 0.01
-    )
+    resolution_s = max(2 * (len(POSITIVE_DIRECTIONS) + 1) * visible_s / _MAX_POINT_COUNT, 0.01)
     summary_rows: dict[str, dict[str, list[Any]]] = defaultdict(lambda: defaultdict(list))
     for row in summary:
         summary_rows[row.source][row.person].append(row)
@@ -128,7 +127,7 @@ def render_report(
         surrogate_count=SURROGATE_COUNT,
         **context,
     )
-    return format_file_name(page)
+    return format_for_display(page)
 
 
 def _format_number(value: float, decimals: int = 1, unit: str = "") -> str:
@@ -161,7 +160,7 @@ def _create_panels(people: list[Person], resolution_s: float) -> list[_Panel]:
         (name, f"+ is {direction}"): [
             chart.decimate_angle(person, axis, resolution_s) for person in people
         ]
-        for axis, (name, direction) in enumerate(chart.POSITIVE_DIRECTIONS.items())
+        for axis, (name, direction) in enumerate(POSITIVE_DIRECTIONS.items())
     }
     lines_by_title["speed", "degrees a second"] = [
         chart.decimate_speed(person, resolution_s) for person in people
