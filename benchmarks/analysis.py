@@ -137,17 +137,27 @@ def measure_injected_gestures(tables: ClipTables) -> None:
     agreement, delays_s, cpu_s, frame_count = np.zeros(4, int), [], 0.0, 0
     path = tables.directory / "injected.csv"
     for title, clips in cases.items():
-        totals = np.zeros(4, int)
+        totals, limited_count = np.zeros(4, int), 0
         for track, real, seed in _iter_tracks(tables, clips):
             expected = list(_inject_gestures(track, real, seed))
             track.to_csv(path, index=False)
-            found = get_gestures(headwise.analyze(path))
+            result = headwise.analyze(path)
+            found = get_gestures(result)
             added = [
                 (name, start_s, end_s)
                 for name, start_s, end_s in found
                 if not any(start_s < last_s and end_s > first_s for _, first_s, last_s in real)
             ]
             totals += count_matches(expected, added)
+            limitations = result._recordings[0].people[0].limitations.values()
+            limited = [interval for intervals in limitations for interval in intervals]
+            limited_count += sum(
+                any(
+                    first_s <= (gesture[1] + gesture[2]) / 2 < last_s for first_s, last_s in limited
+                )
+                for gesture in expected
+                if not count_matches([gesture], added).matched
+            )
 
             frames, detector = headwise.read_table(path), headwise.EventDetector()
             start_cpu_s = time.process_time()
@@ -169,6 +179,8 @@ def measure_injected_gestures(tables: ClipTables) -> None:
                 if count_matches([gesture], [event]).matched
             ]
         report(f"added gestures, {title}", _format_counts(totals), "95%")
+        totals[0] -= limited_count
+        report("  without those shown as not measurable", _format_counts(totals), "95%")
     union_count = agreement[0] + agreement[1] - agreement[2]
     report("live: agreement with analyze", f"{agreement[2] / union_count:.1%}", "95%")
     delay = (

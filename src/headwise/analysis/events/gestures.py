@@ -51,7 +51,7 @@ _FREQUENCY_RATIOS = np.geomspace(0.75, 1.25, 21)
 # uncertainty beyond the level at which the error is a constant bias.
 _CROSS_AXIS_NOISE = 0.6
 _RESIDUAL_NOISE = 0.5
-_UNCERTAINTY_NOISE = 0.4
+_UNCERTAINTY_NOISE = 0.2
 _BIAS_UNCERTAINTY = 9.0
 _MIN_NOISE = 0.2
 _MIN_SCORE = 5.4
@@ -180,9 +180,12 @@ def _is_large_enough(sizes: list[float], config: AnalysisConfig) -> bool:
 
 def _compute_typical_interval(strokes: Strokes) -> float:
     """Return the median half period in seconds, weighted towards the large strokes."""
-    intervals = strokes.midpoint_s[1:] - strokes.midpoint_s[:-1]
+    # Whole periods are less affected by a low frame rate or by unequal up and down strokes.
+    step = min(len(strokes.size) - 1, 2)
+    intervals = (strokes.midpoint_s[step:] - strokes.midpoint_s[:-step]) / step
     order = intervals.argsort()
-    weights = np.minimum(strokes.size[:-1], strokes.size[1:])[order].cumsum()
+    weights = np.minimum(strokes.size[:-1], strokes.size[1:])
+    weights = np.minimum(weights[: len(order)], weights[-len(order) :])[order].cumsum()
     return float(intervals[order[weights.searchsorted(weights[-1] / 2)]])
 
 
