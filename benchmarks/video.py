@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import time
+from collections.abc import Iterable
 from pathlib import Path
 
 import av
@@ -67,6 +68,11 @@ def track_frames(
     """Run a new tracker on `frames`."""
     tracker = headwise.Tracker(estimator, smooth)
     return [tracker.update(frame, index / frame_rate) for index, frame in enumerate(frames)]
+
+
+def collect_ids(results: Iterable[headwise.Heads]) -> set[int]:
+    """Return every track id in `results`."""
+    return {track_id for heads in results for track_id in heads.track_id.tolist()}
 
 
 def _measure_frame_time(estimator: headwise.Estimator, frames: list[Image]) -> float:
