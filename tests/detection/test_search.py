@@ -1,5 +1,6 @@
 """The search strategies, with stubs in place of the networks."""
 
+import cv2
 import numpy as np
 import pytest
 from synthetic_images import create_walking_frames
@@ -7,115 +8,134 @@ from synthetic_images import create_walking_frames
 from headwise.detection import DetectorConfig, ViolaJones
 from headwise.detection.network_search import NetworkSearch
 from headwise.detection.proposals import Proposals
-from headwise.geometry import BoxTransform, Detections, compute_box_centres, compute_iou
-from headwise.geometry.heads import NO_DETECTIONS
+from headwise.geometry import Detections, compute_box_centres, compute_iou
+from headwise.geometry.kalman import Box
 from headwise.models import layout
 from headwise.models.network import NetworkModel, PoseNetworkOutput, decode_poses
 
-IMAGE = np.zeros((720, 1280), np.uint8)
+IMAGE = cv2.resize(np.random.default_rng(0).integers(0, 256, (24, 32), np.uint8), (320, 240))
 HEAD_XYWH = np.array([[100.0, 100, 40, 50]])
-NO_BOXES = np.empty((0, 4))
+NECK_XYWH = HEAD_XYWH + np.array([0, 55, 0, 0])
+HEAD_BOX = Box.from_xywh(HEAD_XYWH[0])
 
 
 class StubDetector(NetworkModel):
-    """Finds `HEAD_XYWH` in any box that overlaps it, and counts the proposals that it verifies."""
+    """Gives `score` to `HEAD_XYWH`, and to `NECK_XYWH` if the head is not in the same call."""
 
     min_face = None
     min_score = 0.5
 
-    def __init__(self, score=0.99, pose_error=1, head_logit=9.0):
+    def __init__(self, pose_error=1):
         self.network = self
-        self.score = score
+        self.score = 0.9
         self.pose_error = pose_error
-        self.head_logit = head_logit
+        self.head_logit = 9.0
+        self.swept_xywh = HEAD_XYWH
         self.verified_count = 0
         self.run_count = 0
 
     def run_on_boxes(self, image, xywh, quarter_turns=()):
         self.run_count += len(xywh)
-        has_head = compute_iou(xywh, HEAD_XYWH)[:, 0] > 0
         outputs = np.zeros((len(xywh), layout.POSE_OUTPUT_COUNT))
         outputs[:, layout.ROTATION_COLUMNS] = [1, 0, 0, 0, 1, 0]
-        outputs[:, layout.HEAD_LOGIT_COLUMN] = np.where(has_head, self.head_logit, -9.0)
+        outputs[:, layout.HEAD_LOGIT_COLUMN] = self.head_logit
         outputs[:, layout.LOG_ERROR_COLUMN] = np.log(self.pose_error)
         box_size = xywh[:, 2:].max(axis=1, keepdims=True)
         offsets = (compute_box_centres(HEAD_XYWH) - compute_box_centres(xywh)) / box_size
         outputs[:, layout.BOX_COLUMNS] = np.hstack([offsets, np.log(HEAD_XYWH[:, 2:] / box_size)])
         return PoseNetworkOutput(xywh, outputs)
 
-    def propose(self, image, strips):
-        return Proposals(HEAD_XYWH, np.ones(1))
+    def propose(self, image, strips, origin):
+        return Proposals(self.swept_xywh, np.ones(1))
+
+    def propose_near_boxes(self, image, xywh):
+        return Proposals(xywh, np.ones(len(xywh)))
 
     def verify_proposals(self, image, proposals, min_score):
         self.verified_count += len(proposals.xywh)
+        is_head = compute_iou(proposals.xywh, HEAD_XYWH)[:, 0] > 0
+        score = self.score * (is_head | ~is_head.any())
         poses = decode_poses(self.run_on_boxes(image, proposals.xywh).outputs)
-        score = self.score * (compute_iou(proposals.xywh, HEAD_XYWH)[:, 0] > 0)
-        detections = Detections(proposals.xywh, score, poses)
-        return detections.take(detections.score >= min_score)
-
-    def detect_near_boxes(self, image, xywh, min_score):
-        return self.verify_proposals(image, Proposals(HEAD_XYWH, np.ones(1)), min_score)
+        return Detections(proposals.xywh, score, poses).take(score >= min_score)
 
 
-def test_tracked_head_is_reported_once_with_pose_and_not_verified_again():
+def start_search(detector):
+    """Return a search that has detected the head in its first frame."""
+    search = NetworkSearch(detector)
+    np.testing.assert_allclose(search.detect(IMAGE, [], None).xywh, HEAD_XYWH)
+    detector.verified_count = detector.run_count = 0
+    return search
+
+
+def test_followed_face_is_reported_once_with_pose_and_not_verified_again():
     detector = StubDetector()
-    predicted_xywh = np.vstack([HEAD_XYWH, HEAD_XYWH + np.array([15, 0, 0, 0])])
-    detections, is_confident = NetworkSearch(detector).detect(IMAGE, predicted_xywh, None)
+    shifted_box = HEAD_BOX._replace(centre=HEAD_BOX.centre + 5)
+    detections = start_search(detector).detect(IMAGE, [HEAD_BOX, shifted_box], 0.2)
     np.testing.assert_allclose(detections.xywh, HEAD_XYWH)
     np.testing.assert_allclose(detections.poses.angles, [[0, 0, 0]])
-    assert is_confident == [True]
     assert detector.verified_count == 0
 
 
-@pytest.mark.parametrize(
-    ("pose_error", "predicted_scale", "expected_scale"),
-    [(1, 1.05, 1), (20, 1.05, 1.05), (20, 1.6, 1.16), (20, 0.9, 1)],
-)
-def test_uncertain_box_resists_small_shrinkage(pose_error, predicted_scale, expected_scale):
-    predicted_xywh = BoxTransform(0, 0, predicted_scale, predicted_scale).apply(HEAD_XYWH)
-    search = NetworkSearch(StubDetector(pose_error=pose_error))
-    detections, _ = search.detect(IMAGE, predicted_xywh, 0.01)
-    expected_xywh = BoxTransform(0, 0, expected_scale, expected_scale).apply(HEAD_XYWH)
-    np.testing.assert_allclose(detections.xywh, expected_xywh)
+def test_followed_face_has_verified_score_that_is_renewed_each_second():
+    detector = StubDetector()
+    search = start_search(detector)
+    detector.score = 0.7
+    scores = [search.detect(IMAGE, [HEAD_BOX], 0.125).score.item() for _ in range(10)]
+    assert scores == [0.9] * 8 + [0.7] * 2
+
+
+def test_neck_of_followed_face_is_scored_with_that_face():
+    detector = StubDetector()
+    search = start_search(detector)
+    detector.swept_xywh = NECK_XYWH
+    np.testing.assert_allclose(search.detect(IMAGE, [HEAD_BOX], 0.2).xywh, HEAD_XYWH)
+
+
+@pytest.mark.parametrize(("pose_error", "head_logit"), [(20, 9), (1, 0)])
+def test_unclear_head_is_verified_in_every_frame(pose_error, head_logit):
+    detector = StubDetector(pose_error)
+    search = start_search(detector)
+    detector.score, detector.head_logit = 0.7, head_logit
+    assert search.detect(IMAGE, [HEAD_BOX], 0.01).score.tolist() == [0.7]
 
 
 @pytest.mark.parametrize(
     ("may_reuse_poses", "frame_rate", "shift", "expected_run_count"),
-    [(True, 30, 0, 2), (True, 30, 1, 6), (True, 12, 0, 6), (False, 30, 0, 6)],
+    [(True, 30, 0, 2), (True, 30, 3, 6), (True, 12, 0, 6), (False, 30, 0, 6)],
 )
 def test_pose_is_reused_only_briefly_for_unchanged_pixels(
     may_reuse_poses, frame_rate, shift, expected_run_count
 ):
-    texture = np.random.default_rng(0).integers(0, 256, (240, 320), np.uint8)
     detector = StubDetector()
-    search = NetworkSearch(detector)
+    search = start_search(detector)
     search.may_reuse_poses = may_reuse_poses
-    for frame_index in range(6):
-        image = np.roll(texture, shift * frame_index, axis=1)
-        detections, _ = search.detect(image, HEAD_XYWH, 1 / frame_rate)
-        np.testing.assert_allclose(detections.xywh, HEAD_XYWH)
+    for frame_index in range(1, 7):
+        image = np.roll(IMAGE, shift * frame_index, axis=1)
+        np.testing.assert_allclose(search.detect(image, [HEAD_BOX], 1 / frame_rate).xywh, HEAD_XYWH)
     assert detector.run_count == expected_run_count
 
 
+def test_undetected_head_is_located_by_its_template_with_zero_score():
+    detector = StubDetector(pose_error=20)
+    search = start_search(detector)
+    detector.score, box = 0, HEAD_BOX
+    for shift in range(1, 60, 3):
+        detections = search.detect(np.roll(IMAGE, shift, axis=1), [box], 0.04)
+        box = Box.from_xywh(detections.xywh[0])
+        assert box.centre == pytest.approx(HEAD_BOX.centre + shift, abs=2)
+        assert detections.score.tolist() == [0]
+
+
 @pytest.mark.parametrize(
-    ("head_logit", "verified_score", "expected_scores", "expected_confidence"),
-    [(-1, 0.9, [0.9], [True]), (2, 0.3, [0.3], [False]), (2, 0, [0.88], [False]), (-1, 0, [], [])],
+    ("image", "head_logit"),
+    [(IMAGE[::-1].copy(), 9), (np.full_like(IMAGE, 128), 9), (IMAGE // 2, 9), (IMAGE, -9)],
+    ids=["clutter", "wall", "other tones", "no head"],
 )
-def test_verifier_follows_head_that_pose_network_is_unsure_of(
-    head_logit, verified_score, expected_scores, expected_confidence
-):
-    detector = StubDetector(verified_score, head_logit=head_logit)
-    detector.propose = lambda image, strips: Proposals(NO_BOXES, np.empty(0))
-    detector.detect_near_boxes = lambda image, xywh, min_score: NO_DETECTIONS
-    detections, is_confident = NetworkSearch(detector).detect(IMAGE, HEAD_XYWH, 0.01)
-    assert detections.score.tolist() == pytest.approx(expected_scores, abs=0.01)
-    assert is_confident == expected_confidence
-
-
-def test_low_score_near_lost_head_continues_but_does_not_start_track():
-    search = NetworkSearch(StubDetector(score=0.3))
-    assert search.detect(IMAGE, NO_BOXES, None).is_confident == []
-    assert search.detect(IMAGE, HEAD_XYWH + np.array([60, 0, 0, 0]), 0.01).is_confident == [False]
+def test_template_is_not_located_once_head_has_gone(image, head_logit):
+    detector = StubDetector(pose_error=20)
+    search = start_search(detector)
+    detector.score, detector.head_logit = 0, head_logit
+    assert len(search.detect(image, [HEAD_BOX], 0.04).score) == 0
 
 
 @pytest.mark.parametrize(("shape", "expected"), [((720, 1280), 16), ((1080, 1920), 32)])

@@ -35,6 +35,15 @@ def test_box_filter_extrapolates_centre_but_not_size():
     assert box_filter.box.size == size
 
 
+def test_box_filter_slows_down_without_measurements():
+    box_filter = BoxFilter(Box(0j, 40, 50), box_noise=0.02)
+    for step in range(1, 121):
+        box_filter.predict(0.05)
+        if step <= 20:
+            box_filter.update(Box(step * 5 + 0j, 40, 50))
+    assert box_filter.box.centre == pytest.approx(200, abs=10)
+
+
 def test_boxes_round_trip_through_xywh():
     assert stack_boxes([Box.from_xywh([1, 2, 30, 40])]).tolist() == [[1, 2, 30, 40]]
     assert stack_boxes([]).shape == (0, 4)

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 import headwise
-from headwise.detection.search import FrameDetections, FullFrameSearch
+from headwise.detection.search import FullFrameSearch
 from headwise.geometry import BoxTransform, Detections, Poses
 
 FRAME_SIZE = (320, 240)
@@ -31,7 +31,7 @@ class Person(NamedTuple):
         return [self.x - width / 2, self.y - self.height / 2, width, self.height]
 
 
-class Shot(NamedTuple):
+class ScriptedFrame(NamedTuple):
     """One frame and the people in it."""
 
     image: np.ndarray
@@ -51,14 +51,14 @@ def create_person_texture(seed):
     return (create_texture(1000 + seed, (9, 12), (90, 120)) * tones[:, None]).astype(np.uint8)
 
 
-def render_shot(*people, room=0):
-    image = create_texture(room, (8, 6), FRAME_SIZE).copy()
+def render_frame(*people, background_seed=0):
+    image = create_texture(background_seed, (8, 6), FRAME_SIZE).copy()
     for person in people:
         scale = person.height / 48
         transform = np.array([[scale, 0, person.x - 45 * scale], [0, scale, person.y - 46 * scale]])
         texture = create_person_texture(person.seed)
         cv2.warpAffine(texture, transform, FRAME_SIZE, image, borderMode=cv2.BORDER_TRANSPARENT)
-    return Shot(image, people)
+    return ScriptedFrame(image, people)
 
 
 class ScriptedDetector:
@@ -95,11 +95,8 @@ class ScriptedDetector:
 class ScriptedSearch(FullFrameSearch):
     """Like the default detector's search, it also reports detections below the threshold."""
 
+    min_score = 0.5
     unambiguous_score = 0.9
-
-    def detect(self, image, predicted_xywh, elapsed_s):
-        detections, _ = super().detect(image, predicted_xywh, elapsed_s)
-        return FrameDetections(detections, (detections.score >= 0.5).tolist())
 
 
 def create_tracker(smooth=True, **settings):
@@ -107,14 +104,16 @@ def create_tracker(smooth=True, **settings):
     return headwise.Tracker(headwise.Estimator(detector, detector, **settings), smooth)
 
 
-def update_tracker(tracker, shot, time_s, **arguments):
-    tracker.estimator.detector.people = shot.people
-    return tracker.update(shot.image, time_s, **arguments)
+def update_tracker(tracker, frame, time_s, **arguments):
+    tracker.estimator.detector.people = frame.people
+    return tracker.update(frame.image, time_s, **arguments)
 
 
-def track_shots(shots, frame_rate=25, **settings):
+def track_frames(frames, frame_rate=25, **settings):
     tracker = create_tracker(**settings)
-    return [update_tracker(tracker, shot, index / frame_rate) for index, shot in enumerate(shots)]
+    return [
+        update_tracker(tracker, frame, index / frame_rate) for index, frame in enumerate(frames)
+    ]
 
 
 def get_ids(results):

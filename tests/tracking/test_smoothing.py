@@ -5,13 +5,18 @@ from headwise.geometry import angles_from_quaternions, angles_to_quaternions, ge
 from headwise.tracking.smoothing import RotationFilter
 
 
-def smooth_angles(times_s, angles, uncertainty=7.0):
+def smooth_poses(times_s, angles, uncertainty=7.0):
     uncertainties = np.broadcast_to(uncertainty, len(times_s))
     measurement_stds = np.sqrt(uncertainties**2 - 6.5**2) / 4
     quaternions = angles_to_quaternions(angles)
     update = RotationFilter().update
     smoothed = map(update, quaternions, measurement_stds, uncertainties, times_s, strict=True)
-    return angles_from_quaternions(list(smoothed))
+    quaternions, uncertainties = zip(*smoothed, strict=True)
+    return angles_from_quaternions(quaternions), np.array(uncertainties)
+
+
+def smooth_angles(*arguments):
+    return smooth_poses(*arguments)[0]
 
 
 @pytest.mark.parametrize("noise_std", [0.2, 1.5])
@@ -60,3 +65,23 @@ def test_uncertain_estimate_has_less_weight():
         smooth_angles(times_s, angles, [7.0] * 19 + [uncertainty])[-1, 0] for uncertainty in (7, 34)
     )
     assert uncertain_yaw < 1 < 5 < certain_yaw
+
+
+@pytest.mark.parametrize("onset_s", [2, 2.02, 2.04, 2.06])
+def test_filter_keeps_small_fast_nod_at_low_frame_rate(onset_s):
+    times_s = np.arange(36) / 12
+    is_nodding = times_s >= onset_s
+    angles = np.random.default_rng(3).normal([20, 10, 0], 0.6, (36, 3))
+    angles[:, 1] += 2.5 * np.sin(6 * np.pi * (times_s - onset_s)) * is_nodding
+    smoothed = smooth_angles(times_s, angles)
+    assert smoothed[is_nodding, 1].std() > 0.8 * angles[is_nodding, 1].std()
+
+
+@pytest.mark.parametrize("frame_rate", [12, 60])
+def test_rear_head_stays_steady_and_uncertain_when_estimates_jump(frame_rate):
+    times_s = np.arange(4 * frame_rate) / frame_rate
+    is_misread = (times_s > 2) & (times_s < 2.6)
+    yaws = np.random.default_rng(4).normal(np.where(is_misread, 70, 170), 4)
+    angles, uncertainties = smooth_poses(times_s, np.outer(yaws, [1, 0, 0]), 25.0)
+    assert geodesic_degrees(angles, np.array([[170, 0, 0]])).max() < 35
+    assert uncertainties[is_misread].min() > 50

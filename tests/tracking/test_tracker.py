@@ -7,23 +7,23 @@ from tracking.scripted import (
     Person,
     create_tracker,
     get_ids,
-    render_shot,
-    track_shots,
+    render_frame,
+    track_frames,
     update_tracker,
 )
 
 import headwise
 from headwise.geometry import compute_box_centres, geodesic_degrees
 
-STILL = render_shot(Person(0))
-PAIR = render_shot(Person(0, 80, angles=(20, 0, 0)), Person(1, 240, angles=(-40, 0, 0)))
+STILL = render_frame(Person(0))
+PAIR = render_frame(Person(0, 80, angles=(20, 0, 0)), Person(1, 240, angles=(-40, 0, 0)))
 PAIR_XYWH = np.array([person.xywh for person in PAIR.people])
 PAIR_XYXY = np.hstack([PAIR_XYWH[:, :2], PAIR_XYWH[:, :2] + PAIR_XYWH[:, 2:]])
 
 
 def test_head_that_turns_full_circle_keeps_id_and_yaw_wraps():
     true_angles = np.outer((np.arange(0, 361, 4) + 180) % 360 - 180, [1, 0, 0])
-    results = track_shots([render_shot(Person(0, angles=tuple(row))) for row in true_angles])
+    results = track_frames([render_frame(Person(0, angles=tuple(row))) for row in true_angles])
     assert get_ids(results) == [[0]] * len(true_angles)
     angles = np.vstack([heads.angles for heads in results])
     assert geodesic_degrees(angles, true_angles).max() < 2
@@ -33,8 +33,8 @@ def test_head_that_turns_full_circle_keeps_id_and_yaw_wraps():
 @pytest.mark.parametrize("smooth", [True, False])
 def test_smooth_selects_filtered_or_raw_angles(smooth):
     raw_angles = np.random.default_rng(0).normal(0, 1, (60, 3))
-    shots = [STILL._replace(people=(Person(0, angles=tuple(row)),)) for row in raw_angles]
-    angles = np.vstack([heads.angles for heads in track_shots(shots, smooth=smooth)])
+    frames = [STILL._replace(people=(Person(0, angles=tuple(row)),)) for row in raw_angles]
+    angles = np.vstack([heads.angles for heads in track_frames(frames, smooth=smooth)])
     if smooth:
         assert np.diff(angles, axis=0).std() < np.diff(raw_angles, axis=0).std() / 3
     else:
@@ -119,3 +119,11 @@ def test_real_signer_keeps_one_id(shared_data, detector):
     assert sum(0 in frame_ids for frame_ids in ids) >= 0.97 * len(ids)
     if detector == "default":
         assert max(map(len, ids)) == 1
+
+
+@pytest.mark.accuracy
+@pytest.mark.parametrize("name", ["moving-shadow", "sudden-pan"])
+def test_change_of_light_or_pan_keeps_one_id(shared_data, name):
+    frames = headwise.estimate(shared_data.parent / "cases" / name / "input.mp4")
+    ids = get_ids(frame.heads for frame in frames)
+    assert ids.count([0]) >= len(ids) - 3

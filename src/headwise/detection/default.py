@@ -11,6 +11,7 @@ from headwise.detection.verification import Cascade, compute_scores
 from headwise.geometry import Detections, apply_nms
 from headwise.geometry.crops import Image, to_grey
 from headwise.geometry.heads import NO_DETECTIONS
+from headwise.geometry.region import Region
 from headwise.models import NetworkEnsemble
 
 SCORE_THRESHOLD = 0.5
@@ -33,6 +34,7 @@ class DefaultDetector:
     """
 
     needs_colour = False
+    region: Region | None = None
 
     def __init__(self, network: NetworkEnsemble, config: DetectorConfig = DEFAULT_CONFIG) -> None:
         self.network = self.pose_model = network
@@ -46,7 +48,10 @@ class DefaultDetector:
         # Otherwise the pyramid and every crop would each convert their own pixels.
         image = to_grey(image)
         level = select_start_level(image.shape, self.min_face, _MAX_PHOTO_PIXELS)
-        proposals = self.propose(image, plan_strips(image.shape, level, _STRIP_PIXELS))
+        # Only the region's columns are searched, so its strips can be taller.
+        width_ratio = max(image.shape[1] / self.region.width, 1) if self.region else 1
+        strips = plan_strips(image.shape, level, round(_STRIP_PIXELS * width_ratio))
+        proposals = self.propose(image, strips)
         return self.verify_proposals(image, proposals, self.min_score)
 
     def create_search(self) -> NetworkSearch:
@@ -57,16 +62,16 @@ class DefaultDetector:
         """Return the height in pixels of the smallest face that `detect` searches for."""
         return compute_min_face(image_shape, self.min_face, _MAX_PHOTO_PIXELS)
 
-    def detect_near_boxes(
-        self, image: Image, xywh: NDArray[np.float64], min_score: float
-    ) -> Detections:
-        """Find heads of about these boxes' sizes in their surroundings."""
-        proposals = self._proposal_network.propose_near_boxes(image, xywh)
-        return self.verify_proposals(image, proposals, min_score)
+    def propose_near_boxes(self, image: Image, xywh: NDArray[np.float64]) -> Proposals:
+        """Run only the first stage, for heads of about these boxes' sizes in their surroundings."""
+        return self._proposal_network.propose_near_boxes(image, xywh)
 
-    def propose(self, image: Image, strips: list[Strip]) -> Proposals:
+    def propose(
+        self, image: Image, strips: list[Strip], origin: tuple[int, int] = (0, 0)
+    ) -> Proposals:
         """Run only the first stage, on some strips of the image pyramid."""
-        return self._proposal_network.propose_in_strips(image, strips)
+        region = self.region and self.region.shift(-origin[0], -origin[1])
+        return self._proposal_network.propose_in_strips(image, strips, region)
 
     def verify_proposals(self, image: Image, proposals: Proposals, min_score: float) -> Detections:
         """Return the proposals, with boxes and poses, whose joint score reaches `min_score`."""

@@ -1,171 +1,235 @@
-"""The default detector's search of a video."""
+"""The default detector's search of a video.
+
+A head gets its score from `verify_proposals`, as in a still image. Two shortcuts spare most of that
+work: a head whose pixels have not changed keeps its detection for a moment, and the pose network
+alone follows a clear face until its score is due again. A tracked head that scores too low, as the
+back of a head often does, is located by its template.
+"""
 
 import itertools
-from typing import TYPE_CHECKING
+import math
+from typing import NamedTuple, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
-from headwise.detection.output_cache import OutputCache
+from headwise.detection.base import MAX_SHORT_GAP_S, Boxes, SearchStrategy
 from headwise.detection.proposals import Proposals
-from headwise.detection.pyramid import compute_min_face, select_start_level
-from headwise.detection.search import SPARSE_INTERVAL_S, Boxes, FrameDetections, SearchStrategy
-from headwise.detection.sweep import Region, Sweep
-from headwise.geometry import Detections, apply_nms, compute_iou
+from headwise.detection.pyramid import Strip, compute_min_face, select_start_level
+from headwise.detection.sweep import Sweep
+from headwise.detection.template import Template
+from headwise.geometry import Detections, Poses, apply_nms, compute_iou
 from headwise.geometry.crops import Image
-from headwise.geometry.heads import NO_DETECTIONS, concatenate_detections
-from headwise.geometry.kalman import Box
-from headwise.models.network import PoseNetworkOutput, decode_poses
-
-if TYPE_CHECKING:
-    from headwise.detection.default import DefaultDetector
+from headwise.geometry.heads import NO_DETECTIONS
+from headwise.geometry.kalman import Box, stack_boxes
+from headwise.models.network import HEAD_PRIOR_LOGIT, NetworkModel, decode_poses
 
 # 720p is searched at full size, and larger frames at half size or less.
 _MAX_VIDEO_PIXELS = 1e6
-_SAME_HEAD_IOU = 0.3
-# A box that overlaps a better one by more is often part of the same head, so it is dropped.
+# ByteTrack's low threshold: a detection between this and `min_score` can only continue a track.
+_LOW_SCORE = 0.1
+# Boxes that overlap by more are on one head.
 _MAX_OVERLAP = 0.4
+# The pose network's box drifts off a head whose uncertainty exceeds this, such as a rear head.
+_MAX_FOLLOWED_UNCERTAINTY = 12.0
+_MAX_SCORE_AGE_S = 1.0
+# A detection is reused for at most two frames at 30 frames a second, and never below 14.
+_MAX_REUSE_AGE_S = 0.07
 
-_LOW_UNCERTAINTY = 7.5
-_SHRINKAGE_PER_DEGREE = 0.08
-_MAX_SHRINKAGE = 0.16
 
-# These thresholds depend on the weights. The first three apply to the pose network's score alone:
-# to continue a track, to do so without the verifier, and to do without the sweep's support too.
-_MIN_FOLLOWED_SCORE = 0.8
-_MIN_UNVERIFIED_SCORE = 0.95
-_CONFIDENT_FOLLOWED_SCORE = 0.99
-# A track's predicted box counts as a proposal with this logit.
-_PREDICTED_BOX_LOGIT = 0.3
-# These apply to the score of all stages.
-_MIN_NEARBY_SCORE = 0.05
-_UNAMBIGUOUS_SCORE = 0.8
+class StagedDetector(Protocol):
+    """The stages of `DefaultDetector`."""
+
+    min_face: float | None
+    min_score: float
+
+    @property
+    def network(self) -> NetworkModel:
+        """The last stage."""
+
+    def propose(self, image: Image, strips: list[Strip], origin: tuple[int, int]) -> Proposals:
+        """Propose boxes in `strips` of `image`, which is the part of a frame from `origin`."""
+
+    def propose_near_boxes(self, image: Image, xywh: Boxes) -> Proposals:
+        """Propose boxes of about these boxes' sizes in their surroundings."""
+
+    def verify_proposals(self, image: Image, proposals: Proposals, min_score: float) -> Detections:
+        """Return the proposals, with boxes and poses, whose score reaches `min_score`."""
+
+
+class _Head(NamedTuple):
+    """A detection, with the times at which its pose and its score were computed."""
+
+    template: Template
+    pose: tuple[list[float], float, float]
+    """A row of `Poses`."""
+    time_s: float
+    score: float
+    score_time_s: float
+
+    @property
+    def box(self) -> Box:
+        return self.template.box
 
 
 class NetworkSearch(SearchStrategy):
-    """Follow tracked heads with the pose network, and sweep for new ones a few strips per frame."""
+    """Search near the tracked heads, and sweep for new ones a few strips per frame."""
 
     box_noise = 0.02
-    unambiguous_score = _UNAMBIGUOUS_SCORE
+    unambiguous_score = 0.8
 
-    def __init__(self, detector: DefaultDetector) -> None:
+    def __init__(self, detector: StagedDetector) -> None:
+        self.min_score = detector.min_score
         self._detector = detector
-        self._cache = OutputCache(detector.network)
         self._sweep: Sweep | None = None
-        self._confident_score = max(_CONFIDENT_FOLLOWED_SCORE, detector.min_score)
-        self._weak_score = min(_MIN_NEARBY_SCORE, detector.min_score)
+        self._heads: list[_Head] = []
+        self._time_s = 0.0
 
     def get_min_face(self, image_shape: tuple[int, ...]) -> float:
         """Return the height in pixels of the smallest face that the sweep searches for."""
         return compute_min_face(image_shape, self._detector.min_face, _MAX_VIDEO_PIXELS)
 
     def detect(
-        self, image: Image, predicted_xywh: Boxes, elapsed_s: float | None
-    ) -> FrameDetections:
+        self, image: Image, predicted_boxes: list[Box], elapsed_s: float | None
+    ) -> Detections:
         """Detect the heads in the next frame; see `SearchStrategy.detect`."""
-        # No time elapses for an unlit frame, so the age of the cached outputs is unknown then.
-        self._cache.advance(elapsed_s if self.may_reuse_poses and elapsed_s else None)
-        candidates: list[Detections]
-        if elapsed_s is not None and elapsed_s > SPARSE_INTERVAL_S:
-            # On a stale box, the pose network alone mistakes part of a head for another one.
-            followed, candidates, lost_xywh = NO_DETECTIONS, [], predicted_xywh
-        else:
-            followed, candidates, lost_xywh = self._follow_heads(image, predicted_xywh)
-        is_confident = followed.score >= self._confident_score
-
-        if len(lost_xywh):
-            candidates.append(self._detector.detect_near_boxes(image, lost_xywh, self._weak_score))
-        # A head that is followed without confidence needs the sweep's support, even if it is still.
-        skip_unchanged = all(is_confident.tolist())
-        for region in self._select_regions(image, elapsed_s, skip_unchanged):
-            candidates.append(self._search_region(image, region, followed.xywh[is_confident]))
-        return self._merge(followed, is_confident, concatenate_detections(candidates))
-
-    def _follow_heads(
-        self, image: Image, predicted_xywh: Boxes
-    ) -> tuple[Detections, list[Detections], Boxes]:
-        """Return the pose network's heads, the verifier's, and the boxes that hold neither."""
-        if not len(predicted_xywh):
-            return NO_DETECTIONS, [], predicted_xywh
-        detections = _decode_output(self._cache.run_on_boxes(image, predicted_xywh))
-        _limit_shrinkage(detections, predicted_xywh)
-        if min(detections.score.tolist()) >= _MIN_UNVERIFIED_SCORE:
-            return detections, [], NO_DETECTIONS.xywh
-
-        # The pose network's box drifts off the back of a head. The verifier also sees shoulders.
-        is_unsure = detections.score < _MIN_UNVERIFIED_SCORE
-        logit = np.full(is_unsure.sum(), _PREDICTED_BOX_LOGIT)
-        proposals = Proposals(predicted_xywh[is_unsure], logit)
-        verified = self._detector.verify_proposals(image, proposals, self._weak_score)
-        is_verified = is_unsure & _overlaps_any(predicted_xywh, verified.xywh)
-        is_followed = ~is_verified & (detections.score >= _MIN_FOLLOWED_SCORE)
-        return detections.take(is_followed), [verified], predicted_xywh[~is_verified & ~is_followed]
-
-    def _select_regions(
-        self, image: Image, elapsed_s: float | None, skip_unchanged: bool
-    ) -> list[Region]:
+        self._time_s += elapsed_s or 0.0
         if self._sweep is None or elapsed_s is None:
             level = select_start_level(image.shape, self._detector.min_face, _MAX_VIDEO_PIXELS)
-            self._sweep, elapsed_s = Sweep(image.shape, level), None
-        return self._sweep.select_regions(image, elapsed_s, skip_unchanged)
+            self._sweep, elapsed_s = Sweep(image.shape, level), math.inf
+        if elapsed_s > MAX_SHORT_GAP_S:
+            self._heads = []
+        swept = []
+        for pixels, origin, strips in self._sweep.select_windows(image, elapsed_s):
+            xywh, logit = self._detector.propose(pixels, strips, origin)
+            swept.append(Proposals(xywh + np.array([*origin, 0, 0]), logit))
 
-    def _search_region(self, image: Image, region: Region, known_xywh: Boxes) -> Detections:
-        """Detect the heads in `region`, apart from those in `known_xywh`."""
-        xywh, logit = self._detector.propose(region.pixels, region.strips)
-        if not len(xywh):
-            return NO_DETECTIONS
-        xywh = xywh + np.array([*region.origin, 0, 0])
-        is_new = ~_overlaps_any(xywh, known_xywh)
-        proposals = Proposals(xywh[is_new], logit[is_new])
-        return self._detector.verify_proposals(image, proposals, self._detector.min_score)
+        # No time elapses for an unlit frame, so the age of a detection is unknown then.
+        may_reuse = self.may_reuse_poses and elapsed_s > 0
+        followed, lost_boxes = self._follow_heads(image, predicted_boxes, may_reuse)
+        verified = self._verify(image, lost_boxes, swept, followed)
+        # A score depends on the other heads, so that a tracked head's neck is not a new head.
+        has_new_head = any(
+            head.score >= self.min_score and not _find_head(self._heads, head.box)
+            for head in verified
+        )
+        min_time_s = self._time_s - _MAX_SCORE_AGE_S
+        if any(has_new_head or head.score_time_s < min_time_s for head in followed):
+            verified = self._verify(image, [head.box for head in followed + verified], swept, [])
+            lost_boxes = predicted_boxes
+            followed = [
+                head._replace(score=rescored.score, score_time_s=self._time_s)
+                for head in followed
+                if (rescored := _find_head(verified, head.box))
+            ]
+        confident = [head for head in verified if head.score >= self.min_score]
+        heads = _suppress_duplicates(followed, confident)
+        for box in lost_boxes:
+            # What touches another head is that head, a part of it, or about to be occluded by it.
+            if not any(_are_touching(box, head.box) for head in heads):
+                weak = self._locate_template(image, box) or _find_head(verified, box)
+                heads += [weak] if weak else []
+        self._heads = heads
+        return _stack_heads(heads)
 
-    def _merge(
-        self,
-        followed: Detections,
-        is_confident: NDArray[np.bool_],
-        candidates: Detections,
-    ) -> FrameDetections:
-        """Add the candidates to the followed heads, and remove duplicates."""
-        detections = followed
-        if len(candidates.score):
-            detections = concatenate_detections([followed, candidates])
-            is_confident = np.append(is_confident, candidates.score >= self._detector.min_score)
-        if _may_overlap(detections.xywh):
-            # A confident followed box has converged, so it outranks a candidate on the same head.
-            # Any other may have drifted, so a confident candidate replaces it.
-            priority = detections.score + 2 * is_confident
-            priority[: len(followed.score)] += 1
-            kept = apply_nms(detections.xywh, priority, _MAX_OVERLAP)
-            detections, is_confident = detections.take(kept), is_confident[kept]
-        return FrameDetections(detections, is_confident.tolist())
+    def _follow_heads(
+        self, image: Image, predicted_boxes: list[Box], may_reuse: bool
+    ) -> tuple[list[_Head], list[Box]]:
+        """Return the heads that a shortcut finds, and the predicted boxes that have none."""
+        heads, lost_boxes, clear_faces = [], [], {}
+        min_time_s = self._time_s - _MAX_REUSE_AGE_S if may_reuse else math.inf
+        for box in predicted_boxes:
+            head = _find_head(self._heads, box)
+            if head and head.time_s > min_time_s and head.template.is_unchanged(image):
+                heads.append(head)
+            elif head and head.score >= self.min_score and head.pose[1] < _MAX_FOLLOWED_UNCERTAINTY:
+                clear_faces[box] = head
+            else:
+                lost_boxes.append(box)
+        if not clear_faces:
+            return heads, lost_boxes
+
+        output = self._detector.network.run_with_correction(image, stack_boxes(list(clear_faces)))
+        for (box, previous), xywh, pose, logit in zip(
+            clear_faces.items(),
+            output.corrected_boxes.tolist(),
+            _split_poses(decode_poses(output.outputs)),
+            output.head_logit.tolist(),
+            strict=True,
+        ):
+            if logit > HEAD_PRIOR_LOGIT:
+                template = Template.extract(image, Box.from_xywh(xywh))
+                heads.append(previous._replace(template=template, pose=pose, time_s=self._time_s))
+            else:
+                lost_boxes.append(box)
+        return heads, lost_boxes
+
+    def _verify(
+        self, image: Image, boxes: list[Box], swept: list[Proposals], known_heads: list[_Head]
+    ) -> list[_Head]:
+        """Score the proposals near `boxes` and in `swept`, apart from those on `known_heads`."""
+        groups = list(swept)
+        if boxes:
+            groups.append(self._detector.propose_near_boxes(image, stack_boxes(boxes)))
+        if not groups:
+            return []
+        xywh, logit = map(np.concatenate, zip(*groups, strict=True))
+        known_xywh = stack_boxes([head.box for head in known_heads])
+        is_unknown = compute_iou(xywh, known_xywh).max(axis=1, initial=0) < _MAX_OVERLAP
+        proposals = Proposals(xywh[is_unknown], logit[is_unknown])
+        low_score = min(_LOW_SCORE, self.min_score)
+        xywh, scores, poses = self._detector.verify_proposals(image, proposals, low_score)
+        if poses is None:
+            return []
+        time_s = self._time_s
+        return [
+            _Head(Template.extract(image, Box.from_xywh(row)), pose, time_s, score, time_s)
+            for row, pose, score in zip(
+                xywh.tolist(), _split_poses(poses), scores.tolist(), strict=True
+            )
+        ]
+
+    def _locate_template(self, image: Image, box: Box) -> _Head | None:
+        """Return the previous frame's head near `box`, with a score of 0, if it is still there."""
+        previous = _find_head(self._heads, box)
+        template = previous and previous.template.locate(image, box.centre)
+        if not template:
+            return None
+        output = self._detector.network.run_on_boxes(image, stack_boxes([template.box]))
+        if output.head_logit[0] < -HEAD_PRIOR_LOGIT:
+            return None
+        (pose,) = _split_poses(decode_poses(output.outputs))
+        return _Head(template, pose, self._time_s, 0.0, self._time_s)
 
 
-def _decode_output(output: PoseNetworkOutput) -> Detections:
-    score = 1 / (1 + np.exp(-output.head_logit))
-    return Detections(output.corrected_boxes, score, decode_poses(output.outputs))
+def _find_head(heads: list[_Head], box: Box) -> _Head | None:
+    """Return the head that is nearest to `box`, if its centre is within half a box."""
+    head = min(heads, key=lambda head: abs(head.box.centre - box.centre), default=None)
+    return head if head and 2 * abs(head.box.centre - box.centre) < box.size else None
 
 
-def _limit_shrinkage(detections: Detections, predicted_xywh: Boxes) -> None:
-    """Undo, in place, a small reduction in the size of each uncertain head's box.
-
-    The network underestimates such a box slightly, which compounds when it is the next crop. The
-    shorter side is compared, so that foreshortening is not undone.
-    """
-    assert detections.poses is not None
-    for index, uncertainty in enumerate(detections.poses.uncertainty.tolist()):
-        tolerance = min(_SHRINKAGE_PER_DEGREE * (uncertainty - _LOW_UNCERTAINTY), _MAX_SHRINKAGE)
-        if tolerance > 0:
-            box = Box.from_xywh(detections.xywh[index].tolist())
-            shrinkage = min(predicted_xywh[index, 2:]) / min(box.width, box.height)
-            factor = min(max(shrinkage, 1.0), 1 + tolerance)
-            detections.xywh[index] = Box(box.centre, factor * box.width, factor * box.height).xywh
+def _are_touching(box: Box, other: Box) -> bool:
+    return 2 * abs(box.centre - other.centre) < box.size + other.size
 
 
-def _overlaps_any(xywh: Boxes, other_xywh: Boxes) -> NDArray[np.bool_]:
-    return compute_iou(xywh, other_xywh).max(axis=1, initial=0) >= _SAME_HEAD_IOU
+def _suppress_duplicates(followed: list[_Head], verified: list[_Head]) -> list[_Head]:
+    """Keep one box for each head. A followed box has converged, so it outranks a verified one."""
+    heads = followed + verified
+    boxes = [head.box for head in heads]
+    # This rules out duplicates in the common case, at a tenth of the cost of `apply_nms`.
+    if not any(itertools.starmap(_are_touching, itertools.combinations(boxes, 2))):
+        return heads
+    priority = np.array([head.score for head in heads])
+    priority[: len(followed)] *= 2
+    return [heads[index] for index in apply_nms(stack_boxes(boxes), priority, _MAX_OVERLAP)]
 
 
-def _may_overlap(xywh: Boxes) -> bool:
-    """Rule out duplicates in the common case, at a tenth of the cost of `apply_nms`."""
-    pairs = itertools.combinations(map(Box.from_xywh, xywh.tolist()), 2)
-    return any(abs(box.centre - other.centre) < max(box.size, other.size) for box, other in pairs)
+def _split_poses(poses: Poses) -> list[tuple[list[float], float, float]]:
+    return list(zip(*(column.tolist() for column in poses), strict=True))
+
+
+def _stack_heads(heads: list[_Head]) -> Detections:
+    if not heads:
+        return NO_DETECTIONS
+    poses = Poses(*map(np.array, zip(*(head.pose for head in heads), strict=True)))
+    xywh = stack_boxes([head.box for head in heads])
+    return Detections(xywh, np.array([head.score for head in heads]), poses)

@@ -25,7 +25,7 @@ _CHANGED_INTENSITY = 10
 _CONTEXT_PIXELS = 24
 
 
-class Region(NamedTuple):
+class Window(NamedTuple):
     """Part of a frame to search.
 
     Attributes
@@ -60,33 +60,23 @@ class Sweep:
         self._pass_counts = dict.fromkeys(self._strips, 0)
         self._thumbnails: dict[Strip, Image] = {}
 
-    def select_regions(
-        self, image: Image, elapsed_s: float | None, skip_unchanged: bool
-    ) -> list[Region]:
-        """Return the regions to search in a frame.
-
-        Parameters
-        ----------
-        image : ndarray
-        elapsed_s : float or None
-            Seconds since the previous frame. None selects every strip.
-        skip_unchanged : bool
-            Whether a strip may be reduced to the part that changed since its last search.
-        """
-        regions, whole_strips = [], []
-        for strip in self._select_strips(elapsed_s):
+    def select_windows(self, image: Image, elapsed_s: float) -> list[Window]:
+        """Return the windows to search in a frame that comes `elapsed_s` after the previous."""
+        windows, whole_strips = [], []
+        for strip in self.select_strips(elapsed_s):
             changed_cells = self._find_changed_cells(image, strip)
-            if changed_cells is None or not skip_unchanged:
+            if changed_cells is None:
                 whole_strips.append(strip)
             elif changed_cells.any():
-                regions.append(_enclose_cells(image, strip, changed_cells))
+                windows.append(_enclose_cells(image, strip, changed_cells))
         if whole_strips:
-            regions.append(Region(image, (0, 0), whole_strips))
-        return regions
+            windows.append(Window(image, (0, 0), whole_strips))
+        return windows
 
-    def _select_strips(self, elapsed_s: float | None) -> list[Strip]:
+    def select_strips(self, elapsed_s: float) -> list[Strip]:
+        """Advance the schedule by `elapsed_s` seconds, and return the strips that are due."""
         # A strip may fall due just after a frame, and a track is confirmed one frame after that.
-        if elapsed_s is None or 3 * elapsed_s >= _MAX_LATENCY_S:
+        if 3 * elapsed_s >= _MAX_LATENCY_S:
             return list(self._strips)
         period_s = _MAX_LATENCY_S - 2 * elapsed_s
         self._pixel_budget += self._total_pixels * elapsed_s / period_s
@@ -116,7 +106,7 @@ class Sweep:
         return (cv2.absdiff(previous, thumbnail) > _CHANGED_INTENSITY).view(np.uint8)
 
 
-def _enclose_cells(image: Image, strip: Strip, cells: Image) -> Region:
+def _enclose_cells(image: Image, strip: Strip, cells: Image) -> Window:
     """Return the bounding rectangle of the nonzero `cells` of `strip`, with context."""
     level_size = np.array(image.shape[1::-1]) >> strip.level
     cell_size = np.array([level_size[0], strip.bottom - strip.top]) / cells.shape[::-1]
@@ -131,4 +121,4 @@ def _enclose_cells(image: Image, strip: Strip, cells: Image) -> Region:
     left, top, right, bottom = (int(block) * block_size for block in (*first_block, *end_block))
     pixels = image[top:bottom, left:right]
     height, width = (side >> strip.level for side in pixels.shape[:2])
-    return Region(pixels, (left, top), [Strip(strip.level, 0, height, height * width)])
+    return Window(pixels, (left, top), [Strip(strip.level, 0, height, height * width)])

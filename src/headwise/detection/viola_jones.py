@@ -12,12 +12,14 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from headwise.detection.base import DEFAULT_CONFIG, DetectorConfig
-from headwise.detection.cascade_search import CascadeSearch
+from headwise.detection.base import DEFAULT_CONFIG, Boxes, DetectorConfig, SearchStrategy
+from headwise.detection.region import detect_in_region
 from headwise.errors import ModelError
-from headwise.geometry import BoxTransform, Detections, apply_nms
+from headwise.geometry import BoxTransform, Detections, apply_nms, compute_iou
 from headwise.geometry.crops import Image, to_grey
 from headwise.geometry.heads import NO_DETECTIONS, concatenate_detections
+from headwise.geometry.kalman import Box, BoxFilter, stack_boxes
+from headwise.geometry.region import Region
 
 # From each cascade's square to a face box: medians over portraits that both detectors find.
 _FRONTAL_TO_FACE = BoxTransform(0.0, 0.0, 0.79, 1.04)
@@ -38,6 +40,10 @@ _WINDOW_SIZE = 24
 _SCALE_STEP = 1.12
 # The number of overlapping windows that gives a score of 1 - 1/e.
 _VOTE_SCALE = 5
+# Of two boxes that share more than this fraction of the smaller one, one is a duplicate.
+_MAX_OVERLAP = 0.35
+# A video's whole frame is searched this often, and a body that is not found for as long is dropped.
+_SWEEP_INTERVAL_S = 0.4
 
 
 class ViolaJones:
@@ -56,8 +62,7 @@ class ViolaJones:
 
     needs_colour = False
     pose_model = None
-    max_overlap = 0.35
-    """Of two heads that share more than this fraction of the smaller box, one is a duplicate."""
+    region: Region | None = None
 
     def __init__(self, config: DetectorConfig = DEFAULT_CONFIG) -> None:
         self.min_face = config.min_face
@@ -77,7 +82,7 @@ class ViolaJones:
         heads = concatenate_detections([heads_in_bodies, self.detect_in_frame(grey)])
         if not len(heads.score) and self.min_face is None:
             heads = self.detect_in_frame(grey, _FALLBACK_HEAD_FRACTION)
-        return self._remove_duplicates(heads)
+        return _remove_duplicates(heads)
 
     def get_min_face(self, image_shape: tuple[int, ...]) -> None:
         """Return None: the range of sizes depends on the upper bodies that are found."""
@@ -85,7 +90,13 @@ class ViolaJones:
     def detect_bodies(self, grey: Image) -> Detections:
         """Detect upper bodies in the whole frame."""
         size_range = (_MIN_BODY_FRACTION * min(grey.shape), math.inf)
-        return _run_cascade(self._body_cascade, grey, _get_frame_box(grey), size_range, 2)
+        return detect_in_region(
+            lambda crop: _run_cascade(
+                self._body_cascade, crop, _get_frame_box(crop), size_range, 2
+            ),
+            grey,
+            self.region,
+        )
 
     def detect_bodies_near_box(self, grey: Image, xywh: NDArray[np.float64]) -> Detections:
         """Detect upper bodies of about the size and position of one box."""
@@ -96,7 +107,11 @@ class ViolaJones:
     def detect_in_frame(self, grey: Image, min_fraction: float = _MIN_HEAD_FRACTION) -> Detections:
         """Detect heads anywhere, from `min_face` or else `min_fraction` of the shorter side."""
         min_size = self.min_face or min_fraction * min(grey.shape)
-        return self._detect_heads(grey, _get_frame_box(grey), (min_size, math.inf), min_votes=4)
+        return detect_in_region(
+            lambda crop: self._detect_heads(crop, _get_frame_box(crop), (min_size, math.inf), 4),
+            grey,
+            self.region,
+        )
 
     def detect_in_bodies(self, grey: Image, body_xywh: NDArray[np.float64]) -> Detections:
         """Detect heads at the top of each upper body."""
@@ -130,10 +145,70 @@ class ViolaJones:
             squares = _run_cascade(cascade, grey, region, size_range, min_votes, is_mirrored)
             groups.append(Detections(to_face_box.apply(squares.xywh), squares.score))
         heads = concatenate_detections(groups)
-        return self._remove_duplicates(heads.take(heads.score >= self._min_score))
+        return _remove_duplicates(heads.take(heads.score >= self._min_score))
 
-    def _remove_duplicates(self, heads: Detections) -> Detections:
-        return heads.take(apply_nms(heads.xywh, heads.score, self.max_overlap))
+
+class CascadeSearch(SearchStrategy):
+    """Search near tracked heads and within tracked bodies, and periodically the whole frame."""
+
+    box_noise = 0.08
+    # Only the search near a tracked head accepts so few votes that it scores less.
+    min_score = unambiguous_score = 0.5
+
+    def __init__(self, detector: ViolaJones) -> None:
+        self._detector = detector
+        self._body_filters: list[BoxFilter] = []
+        self._time_since_sweep_s = 0.0
+
+    @property
+    def body_boxes(self) -> Boxes:
+        """The tracked upper bodies ``(n, 4)``."""
+        return stack_boxes([body_filter.box for body_filter in self._body_filters])
+
+    def detect(
+        self, image: Image, predicted_boxes: list[Box], elapsed_s: float | None
+    ) -> Detections:
+        """Detect the heads in the next frame; see `SearchStrategy.detect`."""
+        grey = to_grey(image)
+        if elapsed_s is None:
+            self._body_filters = []
+            elapsed_s = _SWEEP_INTERVAL_S
+        self._update_bodies(grey, elapsed_s)
+        self._time_since_sweep_s += elapsed_s
+        is_sweep_due = self._time_since_sweep_s >= _SWEEP_INTERVAL_S
+        if is_sweep_due:
+            self._time_since_sweep_s = 0.0
+            self._add_bodies(grey)
+
+        nearby = self._detector.detect_near_boxes(grey, stack_boxes(predicted_boxes))
+        bodies = self.body_boxes
+        has_head = compute_iou(bodies, nearby.xywh).any(axis=1)
+        groups = [nearby, self._detector.detect_in_bodies(grey, bodies[~has_head])]
+        if is_sweep_due:
+            groups.append(self._detector.detect_in_frame(grey))
+
+        return _remove_duplicates(concatenate_detections(groups))
+
+    def _update_bodies(self, grey: Image, elapsed_s: float) -> None:
+        for body_filter in self._body_filters:
+            body_filter.predict(elapsed_s)
+            bodies = self._detector.detect_bodies_near_box(grey, stack_boxes([body_filter.box])[0])
+            if len(bodies.score):
+                body_filter.update(Box.from_xywh(bodies.xywh[bodies.score.argmax()].tolist()))
+        self._body_filters = [
+            body_filter
+            for body_filter in self._body_filters
+            if body_filter.time_since_update_s < _SWEEP_INTERVAL_S
+        ]
+
+    def _add_bodies(self, grey: Image) -> None:
+        for xywh in self._detector.detect_bodies(grey).xywh:
+            if compute_iou(xywh[None], self.body_boxes).max(initial=0) < _MAX_OVERLAP:
+                self._body_filters.append(BoxFilter(Box.from_xywh(xywh.tolist()), self.box_noise))
+
+
+def _remove_duplicates(heads: Detections) -> Detections:
+    return heads.take(apply_nms(heads.xywh, heads.score, _MAX_OVERLAP))
 
 
 def _get_frame_box(grey: Image) -> NDArray[np.float64]:

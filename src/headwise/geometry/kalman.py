@@ -118,6 +118,8 @@ class BoxFilter:
     # A measurement further from the prediction is motion, not noise, so the box must not lag.
     _MAX_INNOVATION = 0.4
     _SIZE_TIME_CONSTANT_S = 0.1
+    # Without measurements the velocity decays, because people seldom keep it for seconds.
+    _COASTING_TIME_CONSTANT_S = 1.0
 
     def __init__(self, box: Box, box_noise: float) -> None:
         self.box = box
@@ -130,6 +132,8 @@ class BoxFilter:
     def predict(self, elapsed_s: float) -> None:
         """Extrapolate `box` by `elapsed_s` seconds."""
         _, width, height = self.box
+        if self.time_since_update_s:
+            self._centre.velocity *= math.exp(-elapsed_s / self._COASTING_TIME_CONSTANT_S)
         self._centre.predict(elapsed_s)
         self._centre.add_process_noise(elapsed_s, self._PROCESS_NOISE * height**2)
         self.box = Box(self._centre.value, width, height)

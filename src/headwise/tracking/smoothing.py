@@ -6,8 +6,14 @@ import numpy as np
 
 from headwise.geometry.kalman import KalmanFilter, Vector
 
+NORMAL_UNCERTAINTY = 8.5
+"""Up to this, an estimate's error is mostly a constant bias, which no filter removes.
+
+Uncertainty beyond it means gross errors, which last several frames and could pass for motion.
+"""
+
 # At this norm, the distance between nearby quaternions is the angle between them in degrees.
-_QUATERNION_NORM = 2 * 180 / math.pi
+_QUATERNION_NORM = 2 * math.degrees(1)
 _INITIAL_VELOCITY_STD = 30.0
 # After a longer gap the filter restarts, because the head may have turned anywhere.
 _MAX_GAP_S = 0.5
@@ -19,14 +25,7 @@ _DRIFT_TIME_CONSTANT_S = 0.06
 _DRIFT_DECAY_S = 0.25
 # Drift counts as motion beyond this multiple of the mean square that noise alone gives it.
 _DRIFT_SIGNIFICANCE = 5.0
-
 _NOISE_TIME_CONSTANT_S = 1.0
-_MIN_NOISE_SCALE, _MAX_NOISE_SCALE = 0.05, 16.0
-
-# A normal estimate's error is mostly a constant bias, which no filter removes. Uncertainty beyond
-# that level means gross errors, which last several frames and would otherwise pass for motion.
-_NORMAL_UNCERTAINTY = 8.5
-_GROSS_ERROR_PER_DEGREE = 0.7
 
 
 class RotationFilter:
@@ -40,13 +39,14 @@ class RotationFilter:
     def __init__(self) -> None:
         self._kalman: KalmanFilter[Vector] | None = None
         self._time_s = -math.inf
-        self._drift = self._last_innovation = np.zeros(4)
+        self._drift = self._last_measurement = self._last_step = np.zeros(4)
         self._peak_drift = 0.0
         self._noise_scale = 1.0
+        self._peak_step = 0.0
 
     def update(
         self, quaternion: Vector, measurement_std: float, uncertainty: float, time_s: float
-    ) -> Vector:
+    ) -> tuple[Vector, float]:
         """Add an estimate of the rotation.
 
         Parameters
@@ -62,22 +62,33 @@ class RotationFilter:
 
         Returns
         -------
-        ndarray of shape (4,)
-            The smoothed quaternion, not normalised.
+        quaternion : ndarray of shape (4,)
+            The smoothed rotation, not normalised.
+        uncertainty : float
+            Its expected error, which includes its distance from the estimate.
         """
         elapsed_s, self._time_s = time_s - self._time_s, time_s
-        gross_error_std = _GROSS_ERROR_PER_DEGREE * max(uncertainty - _NORMAL_UNCERTAINTY, 0.0)
+        gross_error_std = max(uncertainty - NORMAL_UNCERTAINTY, 0.0)
         kalman = self._kalman
         if kalman is None or elapsed_s > _MAX_GAP_S:
-            return self._restart(quaternion, math.hypot(measurement_std, gross_error_std))
+            value = self._last_measurement = quaternion * _QUATERNION_NORM
+            noise_std = math.hypot(measurement_std, gross_error_std)
+            self._kalman = KalmanFilter(value, noise_std, _INITIAL_VELOCITY_STD)
+            self._drift, self._peak_drift, self._peak_step = np.zeros(4), 0.0, 0.0
+            return value, uncertainty
 
+        if gross_error_std:
+            # Estimates with little weight could not stop a velocity that one of them started.
+            kalman.velocity *= math.exp(-elapsed_s * gross_error_std / NORMAL_UNCERTAINTY)
         kalman.predict(elapsed_s)
         # q and -q are the same rotation: use the one nearer to the state.
         measurement = quaternion * math.copysign(_QUATERNION_NORM, quaternion.dot(kalman.value))
-        innovation = measurement - kalman.value
-        jitter_std = self._estimate_jitter(innovation, measurement_std, elapsed_s)
+        step = measurement - self._last_measurement
+        self._last_measurement = measurement
+        jitter_std = self._estimate_jitter(step, measurement_std, elapsed_s)
+        gross_error_std = self._estimate_gross_error(step, gross_error_std, elapsed_s)
         noise_std = math.hypot(jitter_std, gross_error_std)
-        excess_drift = self._measure_excess_drift(innovation, noise_std, elapsed_s)
+        excess_drift = self._measure_excess_drift(measurement - kalman.value, noise_std, elapsed_s)
         process_noise = (
             _PROCESS_NOISE_AT_REST * jitter_std**2
             + _PROCESS_NOISE_PER_VELOCITY * float(kalman.velocity.dot(kalman.velocity))
@@ -85,28 +96,37 @@ class RotationFilter:
         )
         kalman.add_process_noise(elapsed_s, process_noise)
         kalman.update(measurement, noise_std)
-        return kalman.value
+        residual = measurement - kalman.value
+        return kalman.value, math.sqrt(uncertainty**2 + residual.dot(residual))
 
-    def _restart(self, quaternion: Vector, noise_std: float) -> Vector:
-        value = quaternion * _QUATERNION_NORM
-        self._kalman = KalmanFilter(value, noise_std, _INITIAL_VELOCITY_STD)
-        self._drift = self._last_innovation = np.zeros(4)
-        self._peak_drift = 0.0
-        self._noise_scale = 1.0
-        return value
+    def _estimate_jitter(self, step: Vector, model_std: float, elapsed_s: float) -> float:
+        """Scale the model's noise to the jitter that this camera's estimates really have.
 
-    def _estimate_jitter(self, innovation: Vector, model_std: float, elapsed_s: float) -> float:
-        """Scale the model's noise to the jitter that this camera's estimates really have."""
-        change = innovation - self._last_innovation
-        self._last_innovation = innovation
-        # The difference of two innovations has six times the variance of one axis.
-        observed_scale = float(change.dot(change)) / (6 * model_std**2)
-        # The limit keeps one sudden turn from counting as noise.
-        observed_scale = min(observed_scale, 4 * self._noise_scale)
-        weight = min(elapsed_s / _NOISE_TIME_CONSTANT_S, 0.1)
-        scale = self._noise_scale + weight * (observed_scale - self._noise_scale)
-        self._noise_scale = min(max(scale, _MIN_NOISE_SCALE), _MAX_NOISE_SCALE)
+        At a low frame rate, a nod changes as abruptly as noise does, but about one axis only. So
+        of two consecutive steps, only the part of the shorter that is normal to the longer counts.
+        """
+        last_step = self._last_step
+        square, last_square = float(step.dot(step)), float(last_step.dot(last_step))
+        # A reused estimate says nothing about the noise.
+        if square:
+            self._last_step = step
+            squared_area = square * last_square - float(step.dot(last_step)) ** 2
+            observed_scale = squared_area / max(square, last_square) / (2 * model_std**2)
+            # The upper limit keeps one sudden turn from counting as noise.
+            observed_scale = min(max(observed_scale, 0.05), 4 * self._noise_scale)
+            weight = min(elapsed_s / _NOISE_TIME_CONSTANT_S, 0.1)
+            self._noise_scale += weight * (observed_scale - self._noise_scale)
         return model_std * math.sqrt(self._noise_scale)
+
+    def _estimate_gross_error(self, step: Vector, model_std: float, elapsed_s: float) -> float:
+        """Raise the gross error that the model expects to the largest recent step of its estimates.
+
+        The estimates of a rear head jump between readings, whereas a real turn is gradual. The
+        limit leaves a fast turn of a head with nearly normal uncertainty unaffected.
+        """
+        decayed_peak = self._peak_step * math.exp(-elapsed_s / _NOISE_TIME_CONSTANT_S)
+        self._peak_step = max(math.sqrt(step.dot(step)), decayed_peak)
+        return max(model_std, min(self._peak_step, model_std**2 / 2))
 
     def _measure_excess_drift(
         self, innovation: Vector, noise_std: float, elapsed_s: float

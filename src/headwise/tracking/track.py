@@ -1,60 +1,30 @@
-"""The state of one tracked head."""
+"""The state of one tracked head, and the cost of continuing it with a detection."""
 
 import math
-from typing import NamedTuple
+from collections import deque
 
-from headwise.detection.search import SPARSE_INTERVAL_S
+from headwise.detection.base import MAX_SHORT_GAP_S
 from headwise.geometry.crops import Image
 from headwise.geometry.heads import NO_TRACK
 from headwise.geometry.kalman import Box, BoxFilter
-from headwise.tracking.appearance import Appearance, Gallery
+from headwise.tracking.appearance import Appearance
 from headwise.tracking.observation import Observation
-from headwise.tracking.smoothing import RotationFilter
+from headwise.tracking.smoothing import NORMAL_UNCERTAINTY, RotationFilter
 
-# The gate's radius in box sizes, and its growth per second without a detection.
-_GATE_RADIUS = 1.2
-_GATE_RADIUS_PER_S = 4.0
-_MAX_SIZE_RATIO = 1.6
-_SIZE_RATIO_PER_S = 0.5
+# The gate's radius in box sizes, and its growth with the square root of the seconds since a match.
+_GATE_RADIUS, _GATE_GROWTH = 0.8, 2.5
+# A box that is twice as large is as distant as one that has moved by this many box sizes.
+_SIZE_WEIGHT = 2.0
 
-_MAX_RECENT_GAP_S = 0.15
-# After a longer gap, the predicted motion says little about where the head is.
-_MAX_MOTION_GAP_S = 0.7
-# The appearance limit after such a gap. The gallery holds several poses, and a stranger's pose
-# differs as much as the hidden person's may, so neither time nor rotation raises it.
-_RETURN_LIMIT = 1.7
-# The limit between sparse frames. It rises only for a head that has left its position.
-_SPARSE_LIMIT = 2.1
-_MAX_STILL_DISPLACEMENT = 0.3
-# The appearance limit for a low-confidence detection to resume a hidden track.
-_WEAK_RETURN_LIMIT = 1.3
-# After a longer gap, such a detection is more likely to be background than the hidden head.
-_MAX_WEAK_GAP_S = 0.4
-# Where a face has just vanished, background may pass for a weak rear head. No head turns so fast.
-_MAX_WEAK_ROTATION = 60.0
-_RECENT_DISTANCE_DECAY = 0.7
-
-
-class _Ramp(NamedTuple):
-    """A linear function, clipped to the range from 0 to `maximum`."""
-
-    slope: float
-    maximum: float
-
-    def apply(self, value: float) -> float:
-        return min(max(self.slope * value, 0.0), self.maximum)
-
-
-# Appearance distance per second, per degree, per box size and per unit of recent distance.
-_GAP_ALLOWANCE = _Ramp(2.0, 0.8)
-_ROTATION_ALLOWANCE = _Ramp(0.035, 0.8)
-_MOTION_ALLOWANCE = _Ramp(4.0, 1.4)
-_SPARSE_MOTION_ALLOWANCE = _Ramp(6.0, 2.5)
-_RECENT_DISTANCE_LIMIT = _Ramp(3.0, 2.2)
-
-# A box is noisier than usual by this factor per degree of uncertainty beyond the normal.
-_EXTRA_BOX_NOISE = _Ramp(0.4, 6.0)
-_NORMAL_UNCERTAINTY = 10.0
+# The appearance limit is 1 for a still head. It rises to a multiple of the head's recent change,
+# and with each degree of pitch and each box size of motion, by at most `_MAX_ALLOWANCE` in all.
+_VARIABILITY_FACTOR = 2.0
+_PITCH_ALLOWANCE, _MOTION_ALLOWANCE = 0.04, 2.0
+_MAX_ALLOWANCE = 3.0
+_GALLERY_SIZE = 24
+# Background can resemble a head, but it does not move. Until a track has moved, weak detections
+# continue it for only this long.
+_MAX_STILL_WEAK_S = 1.0
 
 
 class Track:
@@ -70,38 +40,44 @@ class Track:
     Attributes
     ----------
     track_id : int
-        `NO_TRACK` until the tracker confirms the track.
-    age_s : float
-        Seconds since the first detection.
-    first_score : float
-        The score of the first detection.
+        `NO_TRACK` until the track is confirmed.
+    score : float
+        The score of the last confident detection.
+    confident_count : int
+        The number of confident detections.
     time_since_confident_s : float
-        Seconds since the last confident detection.
     is_visible : bool
         Whether the head was detected in the last lit frame.
-    is_replaced : bool
-        Whether a different head appeared nearby just as this one disappeared.
+    has_moved : bool
+        Whether the head has been over half a box from its first position.
+    rejected : Appearance or None
+        A detection at this head's position in the last lit frame, if it matched no track.
     """
 
     def __init__(self, observation: Observation, box_noise: float) -> None:
         self.track_id = NO_TRACK
-        self.age_s = 0.0
-        self.first_score = observation.score
+        self.score = observation.score
+        self.confident_count = 1
         self.time_since_confident_s = 0.0
         self.is_visible = True
-        self.is_replaced = False
-        self.gallery = Gallery(observation.appearance)
-        self.box_filter = BoxFilter(observation.box, box_noise)
+        self.has_moved = False
+        self._first_box = observation.box
+        self.rejected: Appearance | None = None
         self.rotation_filter = RotationFilter()
-        self._last_box = observation.box
-        self.last_observation = observation
+        self._box_filter = BoxFilter(observation.box, box_noise)
+        # The last box, moved by any pan since: where the head is if it has not moved itself.
+        self._still_box = observation.box
+        # The last box before filtering, and the motion that has been predicted since.
+        self._detected_box, self._motion = observation.box, 0j
+        self._last_observation = observation
         self._recent_distance = 0.0
-        self._is_sparse = False
+        self._visible_s = 0.0
+        self._gallery = deque([(self._visible_s, observation.appearance)], _GALLERY_SIZE)
 
     @property
     def box(self) -> Box:
         """The filtered box, or the predicted one if the head has not been detected since."""
-        return self.box_filter.box
+        return self._box_filter.box
 
     @property
     def is_confirmed(self) -> bool:
@@ -109,108 +85,104 @@ class Track:
         return self.track_id != NO_TRACK
 
     @property
-    def time_since_update_s(self) -> float:
+    def gap_s(self) -> float:
         """Seconds since the last detection."""
-        return self.box_filter.time_since_update_s
+        return self._box_filter.time_since_update_s
 
-    @property
-    def is_recent(self) -> bool:
-        """Whether the last detection is too recent for the head's appearance to have changed."""
-        return self.time_since_update_s <= _MAX_RECENT_GAP_S
-
-    @property
-    def is_continuous(self) -> bool:
-        """Whether the head's motion since its last detection is predictable."""
-        return not self._is_sparse and self.time_since_update_s <= _MAX_MOTION_GAP_S
-
-    def predict(self, elapsed_s: float) -> None:
-        """Advance to a frame `elapsed_s` seconds later."""
-        self.age_s += elapsed_s
+    def predict(self, elapsed_s: float, shift: complex) -> None:
+        """Advance to a frame `elapsed_s` seconds later, whose scene has moved by `shift` pixels."""
         self.time_since_confident_s += elapsed_s
-        self._is_sparse = elapsed_s > SPARSE_INTERVAL_S
-        self.box_filter.predict(elapsed_s)
+        previous_centre = self.box.centre
+        self._box_filter.predict(elapsed_s)
+        self._motion += self.box.centre - previous_centre
+        if shift:
+            self._still_box = self._still_box._replace(centre=self._still_box.centre + shift)
 
     def update(self, observation: Observation, distance: float, is_lit: bool) -> None:
         """Add a detection whose appearance distance from this track is `distance`."""
         if is_lit:
-            self.gallery.add(observation.appearance, self.time_since_update_s)
-            self._recent_distance = max(distance, _RECENT_DISTANCE_DECAY * self._recent_distance)
-        extra_noise = _EXTRA_BOX_NOISE.apply(observation.uncertainty - _NORMAL_UNCERTAINTY)
-        self.box_filter.update(observation.box, 1 + extra_noise)
-        self.last_observation = observation
+            self._last_observation = observation
+            self._recent_distance = max(distance, 0.7 * self._recent_distance)
+            self._visible_s += self.gap_s
         if observation.is_confident:
+            self.score = observation.score
+            self.confident_count += 1
             self.time_since_confident_s = 0.0
-        self._last_box = self.box
+            if self._visible_s - self._gallery[-1][0] > MAX_SHORT_GAP_S:
+                self._gallery.append((self._visible_s, observation.appearance))
+        # An uncertain head's box is noisier too.
+        noise_factor = min(max(observation.uncertainty / NORMAL_UNCERTAINTY, 1), 3)
+        self._box_filter.update(observation.box, noise_factor)
+        self._still_box, self._detected_box, self._motion = self.box, observation.box, 0j
         self.is_visible = True
-        self.is_replaced = False
+        self.has_moved |= 2 * abs(self.box.centre - self._first_box.centre) > self.box.size
 
     def scale(self, x_factor: float, y_factor: float) -> None:
         """Convert to the coordinates of frames that were resized by these factors."""
-        self.box_filter.scale(x_factor, y_factor)
-        self._last_box = self._last_box.scale(x_factor, y_factor)
-        self.gallery.latest_box = self.gallery.latest_box.scale(x_factor, y_factor)
+        self._box_filter.scale(x_factor, y_factor)
+        self._still_box = self._still_box.scale(x_factor, y_factor)
+        self._first_box = self._first_box.scale(x_factor, y_factor)
+        self._detected_box = self._detected_box.scale(x_factor, y_factor)
 
     def get_search_boxes(self) -> list[Box]:
-        """Return the predicted box, and for a hidden head that was moving also its last box."""
+        """Return the predicted box, and the box of a head that has stopped if that is distant."""
         predicted = self.box
-        if self.is_visible or abs(predicted.centre - self._last_box.centre) < predicted.size:
-            return [predicted]
-        return [predicted, self._last_box]
+        is_distant = abs(predicted.centre - self._still_box.centre) > predicted.size
+        return [predicted, self._still_box] if is_distant else [predicted]
 
     def compute_gating_distance(self, box: Box) -> float:
         """Compute how far `box` is from where the head can be; over 1 is outside the gate."""
         predicted = self.box
-        path = predicted.centre - self._last_box.centre
-        offset = box.centre - self._last_box.centre
+        path = predicted.centre - self._still_box.centre
+        offset = box.centre - self._still_box.centre
         if path:
-            # The head may have stopped anywhere on the path, though a visible one rarely at once.
-            min_progress = 0.5 if self.is_visible else 0.0
-            offset -= path * min(max((offset / path).real, min_progress), 1.0)
-        gap_s = self.time_since_update_s
-        radius = predicted.size * (_GATE_RADIUS + _GATE_RADIUS_PER_S * gap_s)
-        max_size_ratio = _MAX_SIZE_RATIO + _SIZE_RATIO_PER_S * gap_s
-        size_distance = abs(math.log(box.size / predicted.size, max_size_ratio))
-        return max(abs(offset) / radius, size_distance)
+            # The head may have stopped anywhere on its predicted path.
+            offset -= path * min(max((offset / path).real, 0.0), 1.0)
+        size_change = _SIZE_WEIGHT * math.log2(box.size / predicted.size)
+        radius = _GATE_RADIUS + _GATE_GROWTH * math.sqrt(self.gap_s)
+        return math.hypot(abs(offset) / predicted.size, size_change) / radius
 
-    def compute_appearance_distance(self, image: Image, appearance: Appearance) -> float:
-        """Compute the distance to a head in `image`; see `compute_appearance_limit`."""
-        # A stranger in the same position shares the background, which fills the best blocks.
-        return self.gallery.compute_distance(
-            image, appearance, latest_only=self.is_recent, uses_all_blocks=not self.is_continuous
-        )
+    def compute_cost(self, image: Image, observation: Observation) -> tuple[float, float]:
+        """Compute the cost of continuing with `observation`, and their appearance distance.
 
-    def compute_appearance_limit(self, observation: Observation, gating_distance: float) -> float:
-        """Compute the appearance distance from which a detection is another person.
-
-        The limit is 1 between consecutive frames of a still head. While the track `is_continuous`,
-        it rises with everything else that can explain a change of appearance.
+        The cost is the gating distance plus the appearance distance. It is infinite outside the
+        gate, and if the appearance distance reaches its limit.
         """
-        if not self.is_continuous:
-            return self._compute_return_limit(observation)
-        allowance = 0.0
-        rotation = observation.compute_rotation_from(self.last_observation)
-        uncertainty = observation.uncertainty + self.last_observation.uncertainty
-        if observation.is_confident:
-            excess_gap_s = 0.0 if self.is_replaced else self.time_since_update_s - _MAX_RECENT_GAP_S
-            allowance = _GAP_ALLOWANCE.apply(excess_gap_s) + _ROTATION_ALLOWANCE.apply(rotation)
-        elif rotation > _MAX_WEAK_ROTATION + uncertainty:
-            return 0.0
-        elif not self.is_visible:
-            return _WEAK_RETURN_LIMIT if self.time_since_update_s <= _MAX_WEAK_GAP_S else 0.0
-        # A head far from the predicted path has to match better than one on it.
-        allowance *= 1 - gating_distance
+        gating_distance = self.compute_gating_distance(observation.box)
+        accepts_weak = self.has_moved or self.time_since_confident_s < _MAX_STILL_WEAK_S
+        if gating_distance >= 1 or not (observation.is_confident or accepts_weak):
+            return math.inf, math.inf
+        # Weak detections may have drifted, so for a confident one they count as a gap.
+        gap_s = self.time_since_confident_s if observation.is_confident else self.gap_s
+        templates = [appearance for _, appearance in self._gallery if gap_s > MAX_SHORT_GAP_S]
+        templates.append(self._last_observation.appearance)
+        distance, limit = observation.appearance.compute_distance(templates), 1.0
+        if distance >= limit and observation.is_confident:
+            # A detector's box jumps when a head turns, while the shoulders stay.
+            expected = self._detected_box._replace(centre=self._detected_box.centre + self._motion)
+            if abs(observation.box.centre - expected.centre) < expected.size:
+                distance = min(distance, Appearance(image, expected).compute_distance(templates))
+            limit += (1 - gating_distance) * self._compute_allowance(observation)
+        return (gating_distance + distance if distance < limit else math.inf), distance
+
+    def _compute_allowance(self, observation: Observation) -> float:
+        """Compute how far above 1 the appearance distance of this same head may be."""
+        last = self._last_observation
+        variability = self._recent_distance
+        if self.time_since_confident_s > MAX_SHORT_GAP_S:
+            # The head may change during a gap as much as it did in up to a second before it.
+            end_s = max(self._visible_s - min(self.time_since_confident_s, 1), self._gallery[0][0])
+            earlier = [appearance for time_s, appearance in self._gallery if time_s <= end_s]
+            variability = max(variability, last.appearance.compute_distance(earlier))
+        if self.rejected is not None:
+            # After a cut the appearance is steady again at once. Under moving shadows it is not.
+            variability = max(variability, observation.appearance.compute_distance([self.rejected]))
+        pitch_change = max(abs(observation.pitch - last.pitch) - NORMAL_UNCERTAINTY, 0)
         # A cut also displaces the box, so only motion that was predicted counts.
-        allowance += _MOTION_ALLOWANCE.apply(self._measure_displacement(self.box))
-        return max(_RECENT_DISTANCE_LIMIT.apply(self._recent_distance), 1.0) + allowance
-
-    def _compute_return_limit(self, observation: Observation) -> float:
-        if not (observation.is_confident or self.is_visible):
-            return 0.0
-        if not self._is_sparse:
-            return _RETURN_LIMIT
-        displacement = self._measure_displacement(observation.box) - _MAX_STILL_DISPLACEMENT
-        return _SPARSE_LIMIT + _SPARSE_MOTION_ALLOWANCE.apply(displacement)
-
-    def _measure_displacement(self, box: Box) -> float:
-        """Return the distance of `box` from the last detection, in box sizes."""
-        return abs(box.centre - self._last_box.centre) / self.box.size
+        displacement = abs(self._motion) / self.box.size
+        allowance = (
+            max(_VARIABILITY_FACTOR * variability - 1, 0)
+            + _PITCH_ALLOWANCE * pitch_change
+            + _MOTION_ALLOWANCE * displacement
+        )
+        return min(allowance, _MAX_ALLOWANCE)

@@ -1,20 +1,23 @@
 """The life cycle of tracks: tentative, confirmed, hidden and deleted."""
 
 import itertools
+import math
+from collections.abc import Iterable
 
-from headwise.detection.search import FrameDetections
+from headwise.detection.base import MAX_SHORT_GAP_S
 from headwise.geometry.crops import Image
 from headwise.geometry.kalman import Box
 from headwise.tracking.association import associate_detections
-from headwise.tracking.observation import Observation, extract_observations
+from headwise.tracking.observation import Observation
 from headwise.tracking.track import Track
 
-# Two seconds of occlusion, plus the time that a search needs to find the head again.
-_MAX_HIDDEN_S = 2.6
-# Background can sustain weak detections for ever, so a track needs a confident one this often.
-_MAX_WEAK_CONFIRMED_S = 5.0
-_MAX_WEAK_TENTATIVE_S = 1.0
-_NEAR_GATING_DISTANCE = 0.5
+# A track ends this long after its last confident detection, whether it was hidden, was continued by
+# weak detections, which background can also give, or had no frames at all.
+_TRACK_TIMEOUT_S = 6.0
+# A head that is hidden for longer is left to the search of the whole frame.
+_SEARCH_TIMEOUT_S = 1.0
+# If frames are further apart than this, the next one is too late to confirm a track.
+_MAX_CONFIRMATION_S = 0.45
 
 
 class TrackSet:
@@ -23,6 +26,7 @@ class TrackSet:
     def __init__(self) -> None:
         self._tracks: list[Track] = []
         self._track_ids = itertools.count()
+        self._frame_interval_s = math.inf
 
     def clear(self) -> None:
         """End every track."""
@@ -33,18 +37,25 @@ class TrackSet:
         for track in self._tracks:
             track.scale(x_factor, y_factor)
 
-    def predict(self, elapsed_s: float) -> None:
-        """Advance every track by `elapsed_s` seconds, and delete those that have expired."""
+    def predict(self, elapsed_s: float, shift: complex) -> None:
+        """Delete the tracks that expire within `elapsed_s`, and predict the others."""
+        self._frame_interval_s = elapsed_s
+        max_age_s = _TRACK_TIMEOUT_S - elapsed_s
+        self._tracks = [track for track in self._tracks if track.time_since_confident_s < max_age_s]
         for track in self._tracks:
-            track.predict(elapsed_s)
-        self._tracks = [track for track in self._tracks if not _has_expired(track, elapsed_s)]
+            track.predict(elapsed_s, shift)
 
     def get_search_boxes(self) -> list[Box]:
         """Return the boxes in which the tracks' heads are expected."""
-        return [box for track in self._tracks for box in track.get_search_boxes()]
+        return [
+            box
+            for track in self._tracks
+            if track.is_visible or track.gap_s < _SEARCH_TIMEOUT_S
+            for box in track.get_search_boxes()
+        ]
 
     def update(
-        self, image: Image, frame: FrameDetections, box_noise: float, is_lit: bool
+        self, image: Image, observations: list[Observation], box_noise: float, is_lit: bool
     ) -> dict[int, Track]:
         """Continue tracks with a frame's detections, and start tentative tracks for the rest.
 
@@ -52,7 +63,7 @@ class TrackSet:
         ----------
         image : ndarray
             The frame.
-        frame : FrameDetections
+        observations : list of Observation
             The heads detected in `image`.
         box_noise : float
             Standard deviation of their centres, in box heights.
@@ -64,11 +75,10 @@ class TrackSet:
         dict
             The tracks by detection index. An unmatched detection that is not confident has none.
         """
-        observations = extract_observations(image, frame)
         matches = associate_detections(self._tracks, image, observations)
         if is_lit:
             for track in self._tracks:
-                track.is_visible = False
+                track.is_visible, track.rejected = False, None
 
         detected_tracks = {}
         for index, (track, appearance_distance) in matches.items():
@@ -76,36 +86,37 @@ class TrackSet:
             detected_tracks[index] = track
         self._tracks = [track for track in self._tracks if track.is_visible or track.is_confirmed]
 
+        is_dense = self._frame_interval_s <= MAX_SHORT_GAP_S
         for index, observation in enumerate(observations):
             if index not in matches and observation.is_confident:
-                detected_tracks[index] = self._start_track(observation, box_noise)
+                for track in self._tracks:
+                    offset = abs(track.box.centre - observation.box.centre)
+                    if is_dense and not track.is_visible and 2 * offset < track.box.size:
+                        track.rejected = observation.appearance
+                detected_tracks[index] = Track(observation, box_noise)
+                self._tracks.append(detected_tracks[index])
         return detected_tracks
 
-    def confirm(self, tracks: list[Track]) -> None:
-        """Give ids to tentative `tracks`, from left to right."""
-        for track in sorted(tracks, key=lambda track: track.box.centre.real):
-            track.track_id = next(self._track_ids)
+    def confirm(self, tracks: Iterable[Track], unambiguous_score: float) -> None:
+        """Give ids to those of `tracks` that have had two confident detections.
 
-    def is_near_hidden_track(self, track: Track) -> bool:
-        """Test whether `track` may be the head of a hidden track, emerging from an occlusion."""
-        return any(
-            other.compute_gating_distance(track.box) < _NEAR_GATING_DISTANCE
-            for other in self._tracks
-            if not (other.is_visible or other.is_replaced)
+        One suffices for a track that has moved, in the first frame, and after a pause that ends
+        every track. If frames are too
+        far apart to wait for a second, one with `unambiguous_score` suffices.
+        """
+        is_first_frame = self._frame_interval_s >= _TRACK_TIMEOUT_S
+        is_sparse = self._frame_interval_s > _MAX_CONFIRMATION_S
+        self.assign_ids(
+            track
+            for track in tracks
+            if track.confident_count > 1
+            or track.has_moved
+            or is_first_frame
+            or (is_sparse and track.score >= unambiguous_score)
         )
 
-    def _start_track(self, observation: Observation, box_noise: float) -> Track:
-        for other in self._tracks:
-            has_just_disappeared = other.is_recent and not other.is_visible
-            if has_just_disappeared and other.compute_gating_distance(observation.box) < 1:
-                other.is_replaced = True
-        track = Track(observation, box_noise)
-        self._tracks.append(track)
-        return track
-
-
-def _has_expired(track: Track, frame_interval_s: float) -> bool:
-    if not track.is_visible and track.time_since_update_s >= _MAX_HIDDEN_S:
-        return True
-    max_weak_s = _MAX_WEAK_CONFIRMED_S if track.is_confirmed else _MAX_WEAK_TENTATIVE_S
-    return track.time_since_confident_s - frame_interval_s > max_weak_s
+    def assign_ids(self, tracks: Iterable[Track]) -> None:
+        """Give ids to the tentative ones among `tracks`, from left to right."""
+        tentative_tracks = [track for track in tracks if not track.is_confirmed]
+        for track in sorted(tentative_tracks, key=lambda track: track.box.centre.real):
+            track.track_id = next(self._track_ids)

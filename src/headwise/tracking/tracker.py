@@ -4,9 +4,9 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from headwise.detection.search import FrameDetections, FullFrameSearch
+from headwise.detection.search import FullFrameSearch
 from headwise.errors import InputError
 from headwise.estimator import Estimator
 from headwise.geometry import (
@@ -19,13 +19,10 @@ from headwise.geometry import (
 )
 from headwise.geometry.crops import Image
 from headwise.geometry.kalman import stack_boxes
+from headwise.tracking.observation import extract_observations
 from headwise.tracking.scene import SceneChange, SceneChangeDetector
 from headwise.tracking.track import Track
 from headwise.tracking.track_set import TrackSet
-
-# Partial occlusion inflates the appearance distance, so new ids near a hidden track are delayed.
-_EMERGENCE_DELAY_S = 0.35
-_MAX_CONFIRMATION_S = 0.45
 
 
 class Tracker:
@@ -114,37 +111,34 @@ class Tracker:
 
     def _track_detected_heads(self, image: Image, time_s: float) -> tuple[Detections, list[Track]]:
         """Return the detections of confirmed tracks, and those tracks, in order of id."""
-        interval_s = time_s - self._time_s
         is_lit = self._advance(image, time_s)
-        frame = self._detect_heads(image, time_s, is_lit)
-        tracks = self._tracks.update(image, frame, self.search.box_noise, is_lit)
-        self._tracks.confirm(
-            [
-                track
-                for track in tracks.values()
-                if not track.is_confirmed and self._can_confirm(track, interval_s)
-            ]
-        )
+        detections = self._detect_heads(image, time_s, is_lit)
+        observations = extract_observations(image, detections, self.search.min_score)
+        if self.estimator.config.min_face is not None:
+            for index in np.flatnonzero(~self.estimator.is_large_enough(detections.xywh)):
+                observations[index] = observations[index]._replace(is_confident=False)
+        tracks = self._tracks.update(image, observations, self.search.box_noise, is_lit)
+        self._tracks.confirm(tracks.values(), self.search.unambiguous_score)
 
         indices = [index for index, track in tracks.items() if track.is_confirmed]
         indices.sort(key=lambda index: tracks[index].track_id)
         confirmed_tracks = [tracks[index] for index in indices]
-        detections = frame.detections
         if indices != list(range(len(detections.score))):
             detections = detections.take(np.array(indices, np.intp))
+        xywh, _, poses = detections
         if self.smooth:
-            filtered_xywh = stack_boxes([track.box for track in confirmed_tracks])
-            detections = detections._replace(xywh=filtered_xywh)
-        return detections, confirmed_tracks
+            xywh = stack_boxes([track.box for track in confirmed_tracks])
+        score = np.array([track.score for track in confirmed_tracks])
+        return Detections(xywh, score, poses), confirmed_tracks
 
     def _track_given_boxes(
         self, image: Image, time_s: float, detections: Detections
     ) -> list[Track]:
         """Return a confirmed track for each of `detections`."""
         is_lit = self._advance(image, time_s)
-        frame = FrameDetections.accept_all(detections)
-        tracks = self._tracks.update(image, frame, FullFrameSearch.box_noise, is_lit)
-        self._tracks.confirm([track for track in tracks.values() if not track.is_confirmed])
+        observations = extract_observations(image, detections, -math.inf)
+        tracks = self._tracks.update(image, observations, FullFrameSearch.box_noise, is_lit)
+        self._tracks.assign_ids(tracks.values())
         return [tracks[index] for index in range(len(tracks))]
 
     def _advance(self, image: Image, time_s: float) -> bool:
@@ -162,11 +156,11 @@ class Tracker:
             self._search_time_s = None
         self._frame_shape = frame_shape
 
-        self._tracks.predict(time_s - self._time_s)
+        self._tracks.predict(time_s - self._time_s, self._scene.shift)
         self._time_s = time_s
         return scene_change is not SceneChange.UNLIT
 
-    def _detect_heads(self, image: Image, time_s: float, is_lit: bool) -> FrameDetections:
+    def _detect_heads(self, image: Image, time_s: float, is_lit: bool) -> Detections:
         # An unlit frame adds no search time, so that pulsed light cannot hide part of a sweep.
         elapsed_s: float | None = 0.0
         if self._search_time_s is None:
@@ -174,23 +168,7 @@ class Tracker:
         elif is_lit:
             elapsed_s, self._search_time_s = time_s - self._search_time_s, time_s
 
-        frame = self.search.detect(image, stack_boxes(self._tracks.get_search_boxes()), elapsed_s)
-        if self.estimator.config.min_face is None:
-            return frame
-        is_large_enough = self.estimator.is_large_enough(frame.detections.xywh)
-        return frame._replace(is_confident=(is_large_enough & frame.is_confident).tolist())
-
-    def _can_confirm(self, track: Track, interval_s: float) -> bool:
-        """Test whether a tentative track gets an id, `interval_s` after the previous frame."""
-        is_first_frame = interval_s == math.inf
-        if is_first_frame:
-            return True
-        if track.age_s <= _EMERGENCE_DELAY_S and self._tracks.is_near_hidden_track(track):
-            return False
-        if track.first_score < self.search.unambiguous_score:
-            return track.age_s > 0 and track.last_observation.is_confident
-        # If the next frame is too late to confirm a head, one unambiguous detection suffices.
-        return track.age_s > 0 or interval_s > _MAX_CONFIRMATION_S
+        return self.search.detect(image, self._tracks.get_search_boxes(), elapsed_s)
 
     def _create_heads(
         self, image: Image, detections: Detections, tracks: list[Track], are_given: bool
@@ -202,7 +180,7 @@ class Tracker:
         if poses is None:
             poses = estimator.estimate_poses(image, detections)
         if self.smooth:
-            poses = poses._replace(angles=_smooth_angles(tracks, poses, self._time_s))
+            poses = _smooth_poses(tracks, poses, self._time_s)
         # A detector that estimates poses has already corrected its boxes.
         face_sizes = None
         if are_given or detections.poses is None:
@@ -211,11 +189,12 @@ class Tracker:
         return estimator.create_heads(detections, poses, image.shape, track_ids, face_sizes)
 
 
-def _smooth_angles(tracks: list[Track], poses: Poses, time_s: float) -> NDArray[np.float64]:
+def _smooth_poses(tracks: list[Track], poses: Poses, time_s: float) -> Poses:
     quaternions = angles_to_quaternions(poses.angles)
     measurement_stds, uncertainties = poses.measurement_std.tolist(), poses.uncertainty.tolist()
     for index, track in enumerate(tracks):
-        quaternions[index] = track.rotation_filter.update(
+        quaternions[index], uncertainties[index] = track.rotation_filter.update(
             quaternions[index], measurement_stds[index], uncertainties[index], time_s
         )
-    return angles_from_quaternions(quaternions)
+    angles = angles_from_quaternions(quaternions)
+    return Poses(angles, np.array(uncertainties), poses.measurement_std)
