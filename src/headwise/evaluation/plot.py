@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from headwise.datasets import pictures_of
 from headwise.evaluation.metrics import Errors
 from headwise.evaluation.result import Evaluation
+from headwise.files import format_for_display
 from headwise.geometry import ANGLE_NAMES, CropSpec, angles_to_matrices, crop_faces
 
 _BAR_GROUP_WIDTH = 0.8
@@ -38,7 +39,7 @@ def plot_errors(evaluation: Evaluation) -> Figure:
     angle_names = list(errors.mae)
     figure = Figure(figsize=(13, 7), layout="constrained")
     title = f"{evaluation.labels.name}: {errors.head_count} heads, {evaluation.missed} missed"
-    figure.suptitle(_replace_surrogates(title), parse_math=False)
+    figure.suptitle(format_for_display(title), parse_math=False)
     upper_row, lower_row = figure.subfigures(2, squeeze=False)[:, 0]
 
     estimated, labelled = evaluation.angle_pairs
@@ -99,7 +100,7 @@ def plot_worst_errors(evaluation: Evaluation, count: int = 24) -> Figure:
         _draw_nose_arrow(axes, np.where(np.isnan(labelled), estimated, labelled), _LABEL_COLOUR)
         _draw_nose_arrow(axes, estimated, _ESTIMATE_COLOUR)
 
-        name = _replace_surrogates(labels.paths[index].name)[-_MAX_NAME_LENGTH:]
+        name = format_for_display(labels.paths[index].name)[-_MAX_NAME_LENGTH:]
         if labels.frame[index]:
             name += f" #{labels.frame[index]}"
         caption = (
@@ -133,8 +134,3 @@ def _draw_nose_arrow(axes: Axes, angles: NDArray[np.float64], colour: str) -> No
 
 def _format_angles(angles: NDArray[np.float64]) -> str:
     return ", ".join("n/a" if np.isnan(angle) else f"{angle:z.0f}" for angle in angles)
-
-
-def _replace_surrogates(text: str) -> str:
-    """Replace the undecodable bytes of a file name, which Matplotlib cannot draw."""
-    return text.encode(errors="replace").decode()

@@ -17,7 +17,6 @@ from PIL import ExifTags, ImageFile, UnidentifiedImageError
 from PIL import Image as Pillow
 
 from headwise.errors import MediaError, format_cause
-from headwise.files import write_atomically
 from headwise.geometry.crops import Image, to_grey
 from headwise.io.frames import MAX_PIXELS, DecodedFrame, check_file, check_size, orient_image
 from headwise.io.levels import convert_to_uint8, get_nominal_levels
@@ -108,19 +107,6 @@ def is_still_image(path: str | Path) -> bool:
             return not (image.format == "GIF" and getattr(image, "is_animated", False))
     except MediaError:
         return False
-
-
-def write_image(path: Path, pixels: Image) -> None:
-    """Write an image in the format that the suffix of `path` names.
-
-    Raises
-    ------
-    MediaError
-        If the file cannot be written.
-    """
-    image_format = Pillow.registered_extensions()[path.suffix.lower()]
-    with write_atomically(path) as partial_path:
-        Pillow.fromarray(pixels).save(partial_path, image_format, quality=92, compress_level=1)
 
 
 def _open_image(path: str | Path) -> ImageFile.ImageFile:
