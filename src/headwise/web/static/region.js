@@ -11,7 +11,7 @@ const MIN_SIDE_PIXELS = 8;
 export function selectRegion(container, frameSize, field, mirrored = false) {
   container.querySelector(".region-selector")?.remove();
   const layer = createElement("div", { className: "region-selector", tabIndex: -1 });
-  const hint = createElement("p", { textContent: "Drag a rectangle around the heads to report." });
+  const hint = createElement("p", { textContent: "Drag around the heads to report." });
   const outline = createElement("div", { hidden: true });
   layer.append(hint, outline);
   container.append(layer);
