@@ -26,6 +26,9 @@ _DETECTOR_BOX_ASPECT_RATIO = 0.8
 # LBIF's 25,216 features are sketched to 3,152.
 _LBIF_SKETCH_SHAPE = (8, 3152)
 
+# The less linear in the angles a method's features are, the more random features it needs.
+_RANDOM_FEATURE_COUNTS = {"network": 256, "lbif": 768, "cwgdd": 1536}
+
 type FitFunction = Callable[
     [Rows, NDArray[np.intp], NDArray[np.float64], NDArray[np.int64]], list[Branch]
 ]
@@ -48,7 +51,7 @@ def create_learner(method: str, box_transform: BoxTransform, threads: int) -> Le
     """
     if method == "network":
         network = NetworkFeatures(box_transform.inverse(), threads=threads)
-        return _create_ridge_learner(FeatureSpec(network, []), angle_count=len(ANGLE_NAMES))
+        return _create_ridge_learner(method, FeatureSpec(network, []))
 
     _, _, relative_width, relative_height = box_transform
     relative_size = max(_DETECTOR_BOX_ASPECT_RATIO * relative_width, relative_height)
@@ -56,19 +59,21 @@ def create_learner(method: str, box_transform: BoxTransform, threads: int) -> Le
     if method in ("cwgdd", "cwgdd-svr"):
         cwgdd = DescriptorFeatures("CWGDD", {"grid": SVR_GRID}, CropSpec(36, crop_scale), threads)
         if method == "cwgdd":
-            return _create_ridge_learner(FeatureSpec(cwgdd, []))
+            return _create_ridge_learner(method, FeatureSpec(cwgdd, []))
         return Learner(FeatureSpec(cwgdd, []), fit_weighted_svr)
 
     lbif = DescriptorFeatures("LBIF", {}, CropSpec(32, crop_scale), threads)
     if method == "slbif-nc":
         return Learner(FeatureSpec(lbif, []), fit_slbif_centroids)
     signs = np.random.default_rng(0).choice(np.array([-1, 1], np.int8), _LBIF_SKETCH_SHAPE)
-    return _create_ridge_learner(FeatureSpec(lbif, [Sketch(signs)]))
+    return _create_ridge_learner(method, FeatureSpec(lbif, [Sketch(signs)]))
 
 
-def _create_ridge_learner(feature_spec: FeatureSpec, angle_count: int = 0) -> Learner:
+def _create_ridge_learner(method: str, feature_spec: FeatureSpec) -> Learner:
+    angle_count = len(ANGLE_NAMES) if method == "network" else 0
+    counts = angle_count, _RANDOM_FEATURE_COUNTS[method]
     return Learner(
         feature_spec,
-        lambda features, indices, angles, _: fit_ridge(features, indices, angles, angle_count),
+        lambda features, indices, angles, _: fit_ridge(features, indices, angles, *counts),
         partial(fit_pca, angle_count=angle_count),
     )

@@ -10,7 +10,9 @@ from headwise.training.samples import TrainingSamples
 
 _OUTLIER_FRACTION = 0.02
 # In multiples of the span between the bounds. The last one excludes next to nothing.
-_MARGINS = (0, 0.1, 0.25, 0.5, 1, 2, 100)
+_MARGINS = (-0.1, 0, 0.1, 0.25, 0.5, 1, 2, 100)
+# Each bound may add the mean error of this many heads to the total validation error.
+_TOLERANCE_IN_HEADS = 2
 _RAMP_WIDTH_IN_SPANS = 0.25
 _MIN_RAMP_WIDTHS = (5, 5, 20, 10)
 # A blurred or small face stays in range: above this uncertainty, the network sees no face.
@@ -69,8 +71,7 @@ def tune_pose_range(
 
     margins = np.full(coordinates.shape[1], _MARGINS[-1], np.float64)
     for column in range(len(margins)):
-        # Each bound may add the mean error of one head to the total.
-        max_error = validate_margins(margins).mean_mae * (1 + 1 / len(labels))
+        max_error = validate_margins(margins).mean_mae * (1 + _TOLERANCE_IN_HEADS / len(labels))
         for margin in _MARGINS:
             margins[column] = margin
             errors = validate_margins(margins)
@@ -97,9 +98,9 @@ def _fit_range(
 
 def _widen_range(pose_range: PoseRange, margins: NDArray[np.float64]) -> PoseRange:
     extension = margins * (pose_range.upper - pose_range.lower)
-    return pose_range._replace(
-        lower=pose_range.lower - extension, upper=pose_range.upper + extension
-    )
+    # A lower bound of 0 is that of an absolute value.
+    lower = np.where(pose_range.lower == 0, 0, pose_range.lower - extension)
+    return pose_range._replace(lower=lower, upper=pose_range.upper + extension)
 
 
 def _fit_zero_offset(labels: NDArray[np.float64], estimates: NDArray[np.float64]) -> float:

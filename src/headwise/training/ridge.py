@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
+from sklearn.linear_model import ridge_regression
 from sklearn.utils.extmath import randomized_svd
 
 from headwise.geometry import ANGLE_NAMES, wrap_degrees
@@ -21,8 +22,6 @@ _MAX_LEADING_COMPONENTS = 24
 # The leading components are stored. They must be too few to span the training faces, each of which
 # has up to 8 samples.
 _MIN_SAMPLES_PER_LEADING_COMPONENT = 32
-# A network's features are nearly linear in the angles already, so they need fewer.
-_DESCRIPTOR_RANDOM_FEATURE_COUNT, _NETWORK_RANDOM_FEATURE_COUNT = 1024, 256
 # These two apply to features with a total variance of 1.
 _RANDOM_FEATURE_GAIN = 6.0
 _RIDGE_ALPHA = 1.0
@@ -67,6 +66,7 @@ def fit_ridge(
     train_indices: NDArray[np.intp],
     angles: NDArray[np.float64],
     angle_count: int = 0,
+    random_feature_count: int = 1024,
 ) -> list[Branch]:
     """Fit a linear and a nonlinear branch, whose sum predicts each labelled angle.
 
@@ -81,6 +81,7 @@ def fit_ridge(
     angle_count : {0, 3}
         How many of the last features are a pose network's angles. They usually need only a
         correction, so a linear regression on them is fitted first, and the rest fits its residuals.
+    random_feature_count : int
     """
     components, network_angles = np.hsplit(
         features[train_indices], [features.shape[1] - angle_count]
@@ -90,11 +91,10 @@ def fit_ridge(
     residuals = np.column_stack([fit.residuals for fit in baselines.values()])
 
     reduction = _fit_leading_components(components)
-    count = _NETWORK_RANDOM_FEATURE_COUNT if angle_count else _DESCRIPTOR_RANDOM_FEATURE_COUNT
-    expansion = _create_random_features(len(reduction.bias), count)
+    expansion = _create_random_features(len(reduction.bias), random_feature_count)
     inputs = np.hstack([components, expansion(reduction(components))])
     mean = inputs.mean(axis=0)
-    weights = _solve_normal_equations(inputs - mean, residuals)
+    weights = _solve_ridge(inputs - mean, residuals)
     linear_weights, output_weights = np.split(weights, [components.shape[1]])
 
     linear = Dense(
@@ -175,13 +175,15 @@ def _create_random_features(input_count: int, output_count: int) -> Dense:
     return Dense(weights, bias, rectified=True)
 
 
-def _solve_normal_equations(inputs: Rows, targets: NDArray[np.float64]) -> NDArray[np.float64]:
+def _solve_ridge(inputs: Rows, targets: NDArray[np.float64]) -> NDArray[np.float64]:
     """Return the weights (inputs, outputs). Outputs with the same labelled rows share a solve."""
-    weights = np.empty((inputs.shape[1], targets.shape[1]))
+    weights = np.zeros((inputs.shape[1], targets.shape[1]))
     is_labelled = np.isfinite(targets)
     for mask in {column.tobytes(): column for column in is_labelled.T}.values():
-        rows, columns = inputs[mask], (mask == is_labelled.T).all(axis=1)
-        gram_matrix = rows.T @ rows + _RIDGE_ALPHA * np.eye(len(weights))
-        right_hand_sides = rows.T @ targets[mask][:, columns].astype(rows.dtype)
-        weights[:, columns] = linalg.cho_solve(linalg.cho_factor(gram_matrix), right_hand_sides)
+        columns = (mask == is_labelled.T).all(axis=1)
+        # In a fold, an angle may have no label.
+        if mask.any():
+            labels = targets[mask][:, columns]
+            solution = ridge_regression(inputs[mask], labels, _RIDGE_ALPHA, solver="cholesky")
+            weights[:, columns] = np.atleast_2d(solution).T
     return weights

@@ -1,6 +1,5 @@
 """Feature extraction for training, with mirrored and jittered copies of each labelled head."""
 
-import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -19,8 +18,7 @@ from headwise.progress import ProgressCallback
 
 _JITTER_STD = 0.04
 # Extra boxes per head help a dataset of a few hundred heads, and only slow down a large one.
-_TARGET_BOX_COUNT = 2000
-_MAX_HEADS_WITH_TWO_BOXES = 4000
+_TARGET_BOX_COUNT = 1400
 
 
 class FeatureSpec(NamedTuple):
@@ -30,9 +28,9 @@ class FeatureSpec(NamedTuple):
     projection: list[Layer]
 
     def extract_with_mirror_images(self, image: Image, xywh: NDArray[np.float64]) -> np.ndarray:
-        """Return the projected features of each box, followed by those of its mirror image."""
-        crops = self.extractor.crop(image, xywh)
-        features = self.extractor.extract_features(np.concatenate([crops, crops[..., ::-1]]))
+        """Return the projected features of each box, with the second half of them mirrored."""
+        plain, to_mirror = np.split(self.extractor.crop(image, xywh), 2)
+        features = self.extractor.extract_features(np.concatenate([plain, to_mirror[..., ::-1]]))
         return run_layers(self.projection, features)
 
 
@@ -71,10 +69,7 @@ def extract_samples(
     A head that has neither a detected nor a labelled box gets no samples.
     """
     rng = np.random.default_rng(0)
-    min_box_count = 2 if len(heads) <= _MAX_HEADS_WITH_TWO_BOXES else 1
-    boxes_per_head = min(
-        max(math.ceil(_TARGET_BOX_COUNT / len(heads)), min_box_count), max_boxes_per_head
-    )
+    boxes_per_head = min(max(round(_TARGET_BOX_COUNT / len(heads)), 1), max_boxes_per_head)
     samples_per_head = 2 * boxes_per_head
     # Shape (heads, samples per head, features), allocated once the last dimension is known.
     buffers: list[NDArray[np.float16]] = []
@@ -94,7 +89,7 @@ def extract_samples(
         if not source_boxes:
             continue
 
-        xywh = _augment_boxes(source_boxes, boxes_per_head, rng)
+        xywh = _augment_boxes(source_boxes, samples_per_head, rng)
         face_box = box_transform.inverse().apply(xywh[:1])
         default_poses.append(default_model.predict(match.image, face_box))
         network_poses.append(network.predict(match.image, face_box))

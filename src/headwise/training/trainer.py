@@ -29,7 +29,7 @@ MIN_LABEL_COUNT = 20
 _DEFAULT_MIN_FACE = 16
 _FOLD_COUNT = 5
 _MAX_BOXES_PER_HEAD = 4
-# The papers' methods are slow, so they get fewer folds and no jittered boxes.
+# The papers' methods are slow, so they get fewer folds and one mirrored box for each head.
 _PAPER_METHOD_FOLD_COUNT = 3
 
 
