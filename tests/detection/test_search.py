@@ -30,7 +30,7 @@ class StubDetector(NetworkModel):
         self.score = 0.9
         self.pose_error = pose_error
         self.head_logit = 9.0
-        self.swept_xywh = HEAD_XYWH
+        self.swept_xywh, self.swept_logit = HEAD_XYWH, 1.0
         self.verified_count = 0
         self.run_count = 0
 
@@ -46,7 +46,7 @@ class StubDetector(NetworkModel):
         return PoseNetworkOutput(xywh, outputs)
 
     def propose(self, image, strips, origin):
-        return Proposals(self.swept_xywh, np.ones(1))
+        return Proposals(self.swept_xywh, np.full(1, self.swept_logit))
 
     def propose_near_boxes(self, image, xywh):
         return Proposals(xywh, np.ones(len(xywh)))
@@ -76,12 +76,21 @@ def test_followed_face_is_reported_once_with_pose_and_not_verified_again():
     assert detector.verified_count == 0
 
 
-def test_followed_face_has_verified_score_that_is_renewed_each_second():
+def test_followed_face_has_verified_score_that_is_renewed_every_two_seconds():
     detector = StubDetector()
     search = start_search(detector)
     detector.score = 0.7
-    scores = [search.detect(IMAGE, [HEAD_BOX], 0.125).score.item() for _ in range(10)]
-    assert scores == [0.9] * 8 + [0.7] * 2
+    scores = [search.detect(IMAGE, [HEAD_BOX], 0.125).score.item() for _ in range(18)]
+    assert scores == [0.9] * 16 + [0.7] * 2
+
+
+@pytest.mark.parametrize(("logit", "expected_count"), [(1.5, 0), (3, 1)])
+def test_rejected_proposal_is_verified_again_only_with_higher_logit(logit, expected_count):
+    detector = StubDetector()
+    search, detector.score = NetworkSearch(detector), 0
+    search.detect(IMAGE, [], None)
+    detector.score, detector.swept_logit = 0.9, logit
+    assert len(search.detect(IMAGE, [], 0.2).score) == expected_count
 
 
 def test_neck_of_followed_face_is_scored_with_that_face():

@@ -29,12 +29,12 @@ def test_sweep_covers_frame_in_time_to_confirm_track_within_500_ms(frame_rate):
         assert (frame_index + 1 - min(last_index_by_strip.values())) / frame_rate <= 0.5
 
 
-def test_unchanged_frame_is_searched_in_full_on_every_fourth_pass():
+def test_unchanged_frame_is_searched_in_full_on_every_eighth_pass():
     sweep, strips = start_sweep()
     total_pixels = sum(strip.pixel_count for strip in strips)
-    fractions = [count_pixels(sweep.select_windows(BACKGROUND, 1)) / total_pixels for _ in range(4)]
-    assert max(fractions[:3]) < 0.2
-    assert fractions[3] == 1
+    fractions = [count_pixels(sweep.select_windows(BACKGROUND, 1)) / total_pixels for _ in range(8)]
+    assert max(fractions[:7]) < 0.2
+    assert fractions[7] == 1
 
 
 @given(st.integers(0, 1), st.integers(0, 1200), st.integers(0, 660))

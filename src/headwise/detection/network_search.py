@@ -11,6 +11,7 @@ import math
 from typing import NamedTuple, Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from headwise.detection.base import MAX_SHORT_GAP_S, Boxes, SearchStrategy
 from headwise.detection.proposals import Proposals
@@ -18,6 +19,7 @@ from headwise.detection.pyramid import Strip, compute_min_face, select_start_lev
 from headwise.detection.sweep import Sweep
 from headwise.detection.template import Template
 from headwise.geometry import Detections, Poses, apply_nms, compute_iou
+from headwise.geometry.boxes import compute_intersection_areas
 from headwise.geometry.crops import Image
 from headwise.geometry.heads import NO_DETECTIONS
 from headwise.geometry.kalman import Box, stack_boxes
@@ -31,7 +33,8 @@ _LOW_SCORE = 0.1
 _MAX_OVERLAP = 0.4
 # The pose network's box drifts off a head whose uncertainty exceeds this, such as a rear head.
 _MAX_FOLLOWED_UNCERTAINTY = 12.0
-_MAX_SCORE_AGE_S = 1.0
+# A followed face, and a proposal that was rejected, are scored again after this time.
+_MAX_SCORE_AGE_S = 2.0
 # A detection is reused for at most two frames at 30 frames a second, and never below 14.
 _MAX_REUSE_AGE_S = 0.07
 
@@ -82,6 +85,8 @@ class NetworkSearch(SearchStrategy):
         self._detector = detector
         self._sweep: Sweep | None = None
         self._heads: list[_Head] = []
+        # Rows of x, y, w, h, the proposal's logit and the time.
+        self._rejected = np.empty((0, 6))
         self._time_s = 0.0
 
     def get_min_face(self, image_shape: tuple[int, ...]) -> float:
@@ -93,20 +98,15 @@ class NetworkSearch(SearchStrategy):
     ) -> Detections:
         """Detect the heads in the next frame; see `SearchStrategy.detect`."""
         self._time_s += elapsed_s or 0.0
-        if self._sweep is None or elapsed_s is None:
-            level = select_start_level(image.shape, self._detector.min_face, _MAX_VIDEO_PIXELS)
-            self._sweep, elapsed_s = Sweep(image.shape, level), math.inf
-        if elapsed_s > MAX_SHORT_GAP_S:
-            self._heads = []
-        swept = []
-        for pixels, origin, strips in self._sweep.select_windows(image, elapsed_s):
-            xywh, logit = self._detector.propose(pixels, strips, origin)
-            swept.append(Proposals(xywh + np.array([*origin, 0, 0]), logit))
-
+        if elapsed_s is None or elapsed_s > MAX_SHORT_GAP_S:
+            self._heads, self._rejected = [], self._rejected[:0]
         # No time elapses for an unlit frame, so the age of a detection is unknown then.
-        may_reuse = self.may_reuse_poses and elapsed_s > 0
+        may_reuse = self.may_reuse_poses and bool(elapsed_s)
         followed, lost_boxes = self._follow_heads(image, predicted_boxes, may_reuse)
+        swept = self._propose_in_sweep(image, elapsed_s)
         verified = self._verify(image, lost_boxes, swept, followed)
+        if swept is not None:
+            swept = self._store_rejected(swept, followed, verified)
         # A score depends on the other heads, so that a tracked head's neck is not a new head.
         has_new_head = any(
             head.score >= self.min_score and not _find_head(self._heads, head.box)
@@ -163,18 +163,46 @@ class NetworkSearch(SearchStrategy):
                 lost_boxes.append(box)
         return heads, lost_boxes
 
+    def _propose_in_sweep(self, image: Image, elapsed_s: float | None) -> Proposals | None:
+        """Return the proposals of the strips that are due, less those that were lately rejected."""
+        if self._sweep is None or elapsed_s is None:
+            level = select_start_level(image.shape, self._detector.min_face, _MAX_VIDEO_PIXELS)
+            self._sweep, elapsed_s = Sweep(image.shape, level), math.inf
+        groups = []
+        for pixels, origin, strips in self._sweep.select_windows(image, elapsed_s):
+            xywh, logit = self._detector.propose(pixels, strips, origin)
+            groups.append((xywh + np.array([*origin, 0, 0]), logit))
+        if not groups:
+            return None
+        xywh, logit = map(np.concatenate, zip(*groups, strict=True))
+        rejected = self._rejected[self._rejected[:, 5] > self._time_s - _MAX_SCORE_AGE_S]
+        self._rejected = rejected
+        # A head that enters a rejected box raises its logit.
+        is_same = compute_iou(xywh, rejected[:, :4]) > _MAX_OVERLAP
+        is_new = ~(is_same & (logit[:, None] < rejected[:, 4] + 1)).any(axis=1)
+        return Proposals(xywh[is_new], logit[is_new])
+
+    def _store_rejected(
+        self, swept: Proposals, followed: list[_Head], verified: list[_Head]
+    ) -> Proposals:
+        """Store the proposals that are on no head, and return those that are on `verified`."""
+        is_accepted = _overlaps_heads(swept.xywh, verified)
+        rows = np.column_stack([*swept, np.full(len(swept.logit), self._time_s)])
+        is_rejected = ~is_accepted & ~_overlaps_heads(swept.xywh, followed)
+        self._rejected = np.vstack([self._rejected, rows[is_rejected]])
+        return Proposals(swept.xywh[is_accepted], swept.logit[is_accepted])
+
     def _verify(
-        self, image: Image, boxes: list[Box], swept: list[Proposals], known_heads: list[_Head]
+        self, image: Image, boxes: list[Box], swept: Proposals | None, known_heads: list[_Head]
     ) -> list[_Head]:
         """Score the proposals near `boxes` and in `swept`, apart from those on `known_heads`."""
-        groups = list(swept)
+        groups = [] if swept is None else [swept]
         if boxes:
             groups.append(self._detector.propose_near_boxes(image, stack_boxes(boxes)))
         if not groups:
             return []
         xywh, logit = map(np.concatenate, zip(*groups, strict=True))
-        known_xywh = stack_boxes([head.box for head in known_heads])
-        is_unknown = compute_iou(xywh, known_xywh).max(axis=1, initial=0) < _MAX_OVERLAP
+        is_unknown = ~_overlaps_heads(xywh, known_heads)
         proposals = Proposals(xywh[is_unknown], logit[is_unknown])
         low_score = min(_LOW_SCORE, self.min_score)
         xywh, scores, poses = self._detector.verify_proposals(image, proposals, low_score)
@@ -205,6 +233,13 @@ def _find_head(heads: list[_Head], box: Box) -> _Head | None:
     """Return the head that is nearest to `box`, if its centre is within half a box."""
     head = min(heads, key=lambda head: abs(head.box.centre - box.centre), default=None)
     return head if head and 2 * abs(head.box.centre - box.centre) < box.size else None
+
+
+def _overlaps_heads(xywh: Boxes, heads: list[_Head]) -> NDArray[np.bool_]:
+    """Return whether suppression would find each box to be a duplicate of one of `heads`."""
+    head_xywh = stack_boxes([head.box for head in heads])
+    smaller_areas = np.minimum.outer(xywh[:, 2:].prod(axis=1), head_xywh[:, 2:].prod(axis=1))
+    return (compute_intersection_areas(xywh, head_xywh) > _MAX_OVERLAP * smaller_areas).any(axis=1)
 
 
 def _are_touching(box: Box, other: Box) -> bool:

@@ -17,7 +17,7 @@ _STRIP_PIXELS = 400_000
 # Smaller strips cost too little for change detection to pay.
 _MIN_GATED_PIXELS = 60_000
 # A head that appeared gradually, or that one search missed, is found by the next full search.
-_PASSES_PER_FULL_SEARCH = 4
+_PASSES_PER_FULL_SEARCH = 8
 
 # Change is detected in cells of this side, in pixels of the strip's level.
 _CELL_SIZE = 16
