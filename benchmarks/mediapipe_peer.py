@@ -9,6 +9,6 @@ import numpy as np
 frames = np.load(sys.argv[1])
 with mediapipe.solutions.face_mesh.FaceMesh(max_num_faces=4) as mesh:
     mesh.process(frames[0])
-    start = time.perf_counter()
+    start = time.process_time()
     faces = [len(mesh.process(frame).multi_face_landmarks or ()) for frame in frames]
-    print((time.perf_counter() - start) / len(frames), np.mean(faces))
+    print((time.process_time() - start) / len(frames), np.mean(faces))

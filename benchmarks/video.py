@@ -76,10 +76,10 @@ def collect_ids(results: Iterable[headwise.Heads]) -> set[int]:
 
 
 def _measure_frame_time(estimator: headwise.Estimator, frames: list[Image]) -> float:
-    """Return the mean seconds per frame of one pass, including the first frame's full search."""
-    start = time.perf_counter()
+    """Return the CPU seconds per frame of one pass, including the first frame's full search."""
+    start = time.process_time()
     track_frames(estimator, frames)
-    return (time.perf_counter() - start) / len(frames)
+    return (time.process_time() - start) / len(frames)
 
 
 def _compare_with_mediapipe(config: BenchmarkConfig, name: str, frames: list[Image]) -> None:
@@ -104,7 +104,7 @@ def _compare_with_mediapipe(config: BenchmarkConfig, name: str, frames: list[Ima
 
 
 def _run_mediapipe(python: Path, frames_path: Path) -> tuple[float, float]:
-    """Return MediaPipe's seconds per frame on one core, and its mean number of faces."""
+    """Return MediaPipe's CPU seconds per frame on one core, and its mean number of faces."""
     one_core = {min(os.sched_getaffinity(0))}
     output = subprocess.check_output(
         [python, Path(__file__).with_name("mediapipe_peer.py"), frames_path],

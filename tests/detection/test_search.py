@@ -124,6 +124,15 @@ def test_pose_is_reused_only_briefly_for_unchanged_pixels(
     assert detector.run_count == expected_run_count
 
 
+@pytest.mark.parametrize(("shift", "expected_scores"), [(0, []), (3, [0.9])])
+def test_weak_detection_without_track_is_searched_again_once_it_moves(shift, expected_scores):
+    detector = StubDetector()
+    search, detector.score = NetworkSearch(detector), 0.3
+    assert len(search.detect(IMAGE, [], None).score) == 0
+    detector.score = 0.9
+    assert search.detect(np.roll(IMAGE, shift, axis=1), [], 0.001).score.tolist() == expected_scores
+
+
 def test_undetected_head_is_located_by_its_template_with_zero_score():
     detector = StubDetector(pose_error=20)
     search = start_search(detector)

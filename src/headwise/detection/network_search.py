@@ -85,6 +85,7 @@ class NetworkSearch(SearchStrategy):
         self._detector = detector
         self._sweep: Sweep | None = None
         self._heads: list[_Head] = []
+        self._candidates: list[_Head] = []
         # Rows of x, y, w, h, the proposal's logit and the time.
         self._rejected = np.empty((0, 6))
         self._time_s = 0.0
@@ -104,7 +105,9 @@ class NetworkSearch(SearchStrategy):
         may_reuse = self.may_reuse_poses and bool(elapsed_s)
         followed, lost_boxes = self._follow_heads(image, predicted_boxes, may_reuse)
         swept = self._propose_in_sweep(image, elapsed_s)
-        verified = self._verify(image, lost_boxes, swept, followed)
+        verified = self._verify(
+            image, lost_boxes + self._pop_moved_candidates(image), swept, followed
+        )
         if swept is not None:
             swept = self._store_rejected(swept, followed, verified)
         # A score depends on the other heads, so that a tracked head's neck is not a new head.
@@ -129,6 +132,11 @@ class NetworkSearch(SearchStrategy):
                 weak = self._locate_template(image, box) or _find_head(verified, box)
                 heads += [weak] if weak else []
         self._heads = heads
+        self._candidates += [
+            head
+            for head in verified
+            if not any(_are_touching(head.box, other.box) for other in heads + self._candidates)
+        ]
         return _stack_heads(heads)
 
     def _follow_heads(
@@ -181,6 +189,17 @@ class NetworkSearch(SearchStrategy):
         is_same = compute_iou(xywh, rejected[:, :4]) > _MAX_OVERLAP
         is_new = ~(is_same & (logit[:, None] < rejected[:, 4] + 1)).any(axis=1)
         return Proposals(xywh[is_new], logit[is_new])
+
+    def _pop_moved_candidates(self, image: Image) -> list[Box]:
+        """Return the boxes of the recent weak detections without a track whose pixels have changed.
+
+        A head in motion soon shows a pose that scores higher, so each frame is worth a search.
+        """
+        min_time_s = self._time_s - MAX_SHORT_GAP_S
+        recent = [head for head in self._candidates if head.time_s > min_time_s]
+        is_still = [head.template.is_unchanged(image) for head in recent]
+        self._candidates = list(itertools.compress(recent, is_still))
+        return [head.box for head, still in zip(recent, is_still, strict=True) if not still]
 
     def _store_rejected(
         self, swept: Proposals, followed: list[_Head], verified: list[_Head]

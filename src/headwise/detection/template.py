@@ -16,7 +16,7 @@ _MIN_CORRELATION = 0.75
 # A template is replaced only below this correlation, because each replacement adds drift.
 _REPLACEMENT_CORRELATION = 0.9
 # The mean change of the sorted log intensities from which a template has slid off its head.
-_MAX_TONE_DISTANCE = 0.15
+_MAX_TONE_DISTANCE = 0.22
 
 
 class Template(NamedTuple):
@@ -58,9 +58,12 @@ class Template(NamedTuple):
         tones = np.log(np.sort([samples.ravel(), self.detected_samples.ravel()]) + 16.0)
         if correlation < _MIN_CORRELATION or np.ptp(tones, axis=0).mean() > _MAX_TONE_DISTANCE:
             return None
-        offset = complex(column - margin, row - margin) * self.box.size / _SAMPLE_COUNT
+        centre += complex(column - margin, row - margin) * self.box.size / _SAMPLE_COUNT
+        # Beyond the image, the samples only repeat its border.
+        if not (0 <= centre.real < image.shape[1] and 0 <= centre.imag < image.shape[0]):
+            return None
         return Template(
-            self.box._replace(centre=centre + offset),
+            self.box._replace(centre=centre),
             self.samples if correlation > _REPLACEMENT_CORRELATION else samples,
             self.detected_samples,
         )

@@ -22,8 +22,8 @@ _VARIABILITY_FACTOR = 2.0
 _PITCH_ALLOWANCE, _MOTION_ALLOWANCE = 0.04, 2.0
 _MAX_ALLOWANCE = 3.0
 _GALLERY_SIZE = 24
-# Background can resemble a head, but it does not move. Until a track has moved, weak detections
-# continue it for only this long.
+# Background can resemble a head, but it is static. Until a track has moved or its pixels have
+# changed, weak detections continue it for only this long.
 _MAX_STILL_WEAK_S = 1.0
 
 
@@ -60,7 +60,7 @@ class Track:
         self.confident_count = 1
         self.time_since_confident_s = 0.0
         self.is_visible = True
-        self.has_moved = False
+        self.has_moved = self._has_changed = False
         self._first_box = observation.box
         self.rejected: Appearance | None = None
         self.rotation_filter = RotationFilter()
@@ -116,6 +116,7 @@ class Track:
         self._still_box, self._detected_box, self._motion = self.box, observation.box, 0j
         self.is_visible = True
         self.has_moved |= 2 * abs(self.box.centre - self._first_box.centre) > self.box.size
+        self._has_changed |= self.has_moved or distance > 0
 
     def scale(self, x_factor: float, y_factor: float) -> None:
         """Convert to the coordinates of frames that were resized by these factors."""
@@ -149,7 +150,7 @@ class Track:
         gate, and if the appearance distance reaches its limit.
         """
         gating_distance = self.compute_gating_distance(observation.box)
-        accepts_weak = self.has_moved or self.time_since_confident_s < _MAX_STILL_WEAK_S
+        accepts_weak = self._has_changed or self.time_since_confident_s < _MAX_STILL_WEAK_S
         if gating_distance >= 1 or not (observation.is_confident or accepts_weak):
             return math.inf, math.inf
         # Weak detections may have drifted, so for a confident one they count as a gap.
@@ -157,12 +158,13 @@ class Track:
         templates = [appearance for _, appearance in self._gallery if gap_s > MAX_SHORT_GAP_S]
         templates.append(self._last_observation.appearance)
         distance, limit = observation.appearance.compute_distance(templates), 1.0
-        if distance >= limit and observation.is_confident:
+        if distance >= limit:
             # A detector's box jumps when a head turns, while the shoulders stay.
             expected = self._detected_box._replace(centre=self._detected_box.centre + self._motion)
             if abs(observation.box.centre - expected.centre) < expected.size:
                 distance = min(distance, Appearance(image, expected).compute_distance(templates))
-            limit += (1 - gating_distance) * self._compute_allowance(observation)
+            if observation.is_confident:
+                limit += (1 - gating_distance) * self._compute_allowance(observation)
         return (gating_distance + distance if distance < limit else math.inf), distance
 
     def _compute_allowance(self, observation: Observation) -> float:
