@@ -25,7 +25,12 @@ from headwise.analysis.inputs.targets import Target, select_targets
 from headwise.analysis.measures.movement import compute_rms_angles, measure_speed
 from headwise.analysis.measures.synchrony import measure_synchrony
 from headwise.analysis.records import Event, Person, Recording, Samples, Track
-from headwise.analysis.signals import IndexArray, group_indices, split_slices
+from headwise.analysis.signals import (
+    IndexArray,
+    compute_relative_angles,
+    group_indices,
+    split_slices,
+)
 from headwise.errors import InputError
 from headwise.geometry import angles_from_rotation
 
@@ -168,14 +173,14 @@ class RecordingAnalyzer:
         if self.config.smooth:
             samples = self._smooth_samples(samples, gestures)
         neutral = self._estimate_neutral(source, name, samples)
-        relative = samples.rotations if neutral is None else neutral.inv() * samples.rotations
+        reference = Rotation.identity() if neutral is None else neutral
         return Person(
             name=name,
             track_ids=tuple(np.unique(self.table.track_ids[rows]).tolist()),
             row_frame_indices=frame_indices,
             samples=samples,
             neutral=None if neutral is None else angles_from_rotation(neutral),
-            angles=angles_from_rotation(relative),
+            angles=compute_relative_angles(reference, samples.rotations),
             outlier_count=int(self.table.has_angles[rows].sum() - (~samples.is_interpolated).sum()),
             limitations=limitations,
             measurable_s=measurable_s,
@@ -197,7 +202,7 @@ class RecordingAnalyzer:
             )
         is_walking = find_walking(samples.time_s, samples.xywh)
         is_usable = ~is_walking & ~(samples.uncertainty > self.config.max_uncertainty)
-        if not has_neutral(len(is_usable), is_walking.sum(), is_usable.sum()):
+        if not has_neutral(len(is_usable), int(is_walking.sum()), int(is_usable.sum())):
             return None
         return estimate_neutral(samples, is_usable)
 

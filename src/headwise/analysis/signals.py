@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
+from headwise.geometry import angles_from_quaternions
+
 type FloatArray = NDArray[np.float64]
 type IndexArray = NDArray[np.intp]
 type BoolArray = NDArray[np.bool_]
@@ -21,8 +23,7 @@ _NOISE_PERCENTILE = 30
 _NOISE_BIAS = 1.2
 _MAX_NOISE_ANISOTROPY = 1.5
 _MIN_NOISE_DEGREES = 0.01
-# The product conj(p) q as a linear map of the outer product of p and q. On the short arrays of a
-# live stream, SciPy's call overhead would exceed the cost of the whole detection.
+# The product conj(p) q as a linear map of the outer product of p and q.
 _BASIS = Rotation.from_quat(np.eye(4))
 _RELATIVE_ROTATION = np.vstack([(element.inv() * _BASIS).as_quat() for element in _BASIS])
 
@@ -84,13 +85,26 @@ def compute_moving_average(time_s: FloatArray, values: FloatArray, window_s: flo
     return (sums.take(stops, axis=0) - sums.take(starts, axis=0)) / (stops - starts)[:, None]
 
 
+def compute_relative_quaternions(references: FloatArray, quaternions: FloatArray) -> FloatArray:
+    """Return ``references.inv() * quaternions``, several times faster than SciPy at any length."""
+    if references.ndim == 1:
+        return quaternions @ np.tensordot(references, _RELATIVE_ROTATION.reshape(4, 4, 4), 1)
+    return np.einsum("ij,ik->ijk", references, quaternions).reshape(-1, 16) @ _RELATIVE_ROTATION
+
+
+def compute_relative_angles(reference: Rotation, rotations: Rotation) -> FloatArray:
+    """Return the yaw, pitch and roll of `rotations` from one `reference`."""
+    return angles_from_quaternions(
+        compute_relative_quaternions(reference.as_quat(), rotations.as_quat())
+    )
+
+
 def integrate_rotation(quaternions: FloatArray) -> FloatArray:
     """Return the cumulative rotation in degrees about the head's own x, y and z axes.
 
     The result does not depend on the camera's orientation or on the neutral pose.
     """
-    products = (quaternions[:-1, :, None] * quaternions[1:, None]).reshape(-1, 16)
-    steps = products @ _RELATIVE_ROTATION
+    steps = compute_relative_quaternions(quaternions[:-1], quaternions[1:])
     motion = np.zeros((len(quaternions), 3))
     sines = np.sqrt(np.einsum("ij,ij->i", steps[:, :3], steps[:, :3])) + 1e-12
     scales = np.copysign(np.arctan2(sines, np.abs(steps[:, 3])) / sines, steps[:, 3])

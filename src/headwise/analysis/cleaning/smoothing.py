@@ -9,6 +9,7 @@ from headwise.analysis.signals import (
     apply_gaussian,
     apply_low_pass,
     compute_local_power,
+    compute_relative_quaternions,
     estimate_noise,
     resample_uniformly,
 )
@@ -40,10 +41,13 @@ def smooth_rotations(
     rate_hz = signal.rate_hz
 
     low_passed = apply_low_pass(signal.values, rate_hz, _CUTOFF_FACTOR * max_frequency)
-    trend = Rotation.from_quat(apply_gaussian(low_passed, rate_hz, _TREND_SIGMA_S))
-    detail = (trend.inv() * Rotation.from_quat(low_passed)).as_rotvec(degrees=True)
+    trend = apply_gaussian(low_passed, rate_hz, _TREND_SIGMA_S)
+    relative = compute_relative_quaternions(trend, low_passed)
+    detail = Rotation.from_quat(relative).as_rotvec(degrees=True)
     noise_power = _NOISE_POWER_FACTOR * estimate_noise(detail, rate_hz) ** 2
     power = np.maximum(compute_local_power(detail, rate_hz, _POWER_WINDOW_S), noise_power)
     gain = (1 - noise_power / power)[signal.indices]
     gain[is_gesture] = 1
-    return trend[signal.indices] * Rotation.from_rotvec(gain * detail[signal.indices], degrees=True)
+    kept = Rotation.from_rotvec(gain * detail[signal.indices], degrees=True).as_quat()
+    inverse_trend = trend[signal.indices] * (-1, -1, -1, 1)
+    return Rotation.from_quat(compute_relative_quaternions(inverse_trend, kept))

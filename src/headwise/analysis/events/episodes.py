@@ -63,4 +63,4 @@ def find_away_episodes(
         slack_s = config.max_dropout
         is_covered = (spans[:, 0] - slack_s <= start_s) & (spans[:, 1] + slack_s >= end_s)
         if not (is_swing and is_covered.any()):
-            yield start_s, end_s, is_swing
+            yield start_s, end_s, bool(is_swing)

@@ -126,7 +126,7 @@ class EventDetector:
             quaternion = convert_angles_to_quaternion(yaw, pitch, 0 if math.isnan(roll) else roll)
             self._states[track_id].add_sample([time_s, *quaternion, *rest])
 
-        events = []
+        events: list[LiveEvent] = []
         for track_id, state in list(self._states.items()):
             if time_s >= state.next_step_s:
                 events += state.detect_events(track_id, time_s, self._min_lost)

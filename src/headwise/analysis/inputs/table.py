@@ -102,7 +102,8 @@ def load_pose_table(tables: TableChoice, frame_rate: float | None) -> PoseTable:
         parts = [convert_frames(itertools.chain(first, items))]
     metadata = {part.path: read_metadata(part.path) for part in parts if part.path}
 
-    records, index_parts, counts = [], [], Counter[str]()
+    records: list[tuple[str, bool, Metadata | None, str]] = []
+    index_parts, counts = [], Counter[str]()
     for part in parts:
         _check_has_video(part)
         _resolve_crops(part)

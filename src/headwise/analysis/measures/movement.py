@@ -10,11 +10,11 @@ from headwise.analysis.signals import (
     FloatArray,
     apply_low_pass,
     compute_moving_average,
+    compute_relative_angles,
     integrate_rotation,
     resample_uniformly,
     split_slices,
 )
-from headwise.geometry import angles_from_rotation
 
 SPEED_CUTOFF_HZ = 1.5
 MIN_MEASURED_S = 2.0
@@ -62,7 +62,7 @@ def compute_rms_angles(samples: Samples) -> FloatArray:
     weights = samples.duration_s
     if weights.sum() < MIN_MEASURED_S:
         return np.full(3, np.nan)
-    angles = angles_from_rotation(samples.rotations.mean(weights).inv() * samples.rotations)
+    angles = compute_relative_angles(samples.rotations.mean(weights), samples.rotations)
     return np.sqrt(weights @ angles**2 / weights.sum())
 
 

@@ -4,14 +4,16 @@ The measure is the grand average of rMEA's ``MEAccf`` (Kleinbub and Ramseyer, 20
 and ``ABS``: the mean absolute Fisher z over consecutive windows and all lags.
 """
 
+import functools
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import special
 
 from headwise.analysis.config import AnalysisConfig
 from headwise.analysis.records import SPEED_RATE_HZ, Person, Synchrony
-from headwise.analysis.signals import FloatArray
+from headwise.analysis.signals import FloatArray, IndexArray
 
 SURROGATE_COUNT = 60
 
@@ -46,15 +48,11 @@ def correlate_windows(own: FloatArray, other: FloatArray, max_lag: int) -> Float
     ``-max_lag`` to ``max_lag``; at a positive lag, the other series follows. NaN samples are
     omitted in pairs, and more than half of them make the result NaN.
     """
-    span, window = len(own), len(own) - max_lag
-    # Column `lag` holds the own sample that each sample of the other series is paired with.
-    lags, positions = np.arange(-max_lag, max_lag + 1), np.arange(span)[:, None]
-    earlier = positions - lags.clip(0)
-    paired = np.where(
-        (earlier >= 0) & (earlier < window), own.take(positions - lags, mode="clip"), np.nan
-    )
-    own_mask, other_mask = np.isfinite(paired).astype(float), np.isfinite(other).astype(float)
-    x, y = np.where(own_mask, paired, 0), np.where(other_mask, other, 0)
+    window, indices = len(own) - max_lag, _create_pair_indices(len(own), max_lag)
+    padded = np.append(own, np.nan)
+    x, own_mask = np.nan_to_num(padded)[indices], np.isfinite(padded).astype(float)[indices]
+    other_mask = np.isfinite(other).astype(float)
+    y = np.where(other_mask, other, 0)
 
     count = np.maximum(other_mask @ own_mask, 1)
     sum_x, sum_y = other_mask @ x, y @ own_mask
@@ -65,6 +63,14 @@ def correlate_windows(own: FloatArray, other: FloatArray, max_lag: int) -> Float
     scale = np.sqrt(np.where(is_valid, square_x * square_y, np.nan))
     correlation = (y @ x - sum_x * sum_y / count) / scale
     return np.arctanh(correlation.clip(-_MAX_CORRELATION, _MAX_CORRELATION))
+
+
+@functools.lru_cache(maxsize=1)
+def _create_pair_indices(span: int, max_lag: int) -> IndexArray:
+    """Return the own sample that each of the other series is paired with at each lag, or -1."""
+    lags, positions = np.arange(-max_lag, max_lag + 1), np.arange(span)[:, None]
+    earlier = positions - lags.clip(0)
+    return np.where((earlier >= 0) & (earlier < span - max_lag), positions - lags, -1)
 
 
 def _compare_with_surrogates(
@@ -110,4 +116,10 @@ def _compare_with_surrogates(
     if len(surrogates) < SURROGATE_COUNT // 3 or not (deviation := np.std(surrogates, ddof=1)):
         return result
     chance = float(np.mean(surrogates))
-    return result._replace(z=(observed - chance) / deviation, chance=chance)
+    # Shifts within one lag range of each other are not independent. A short recording has few
+    # ranges, so the deviate follows Student's t, and is converted to a normal one.
+    range_count = (length - 2 * min_shift) / (2 * max_lag + SPEED_RATE_HZ) + 1
+    count = min(2 * range_count, len(surrogates))
+    t = (observed - chance) / deviation * np.sqrt((count - 1) / (count + 1))
+    z = -np.sign(t) * special.ndtri(special.stdtr(count - 1, -abs(t)))
+    return result._replace(z=z, chance=chance)
