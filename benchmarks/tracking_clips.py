@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import av
+import cv2
 import numpy as np
 import supervision
 from numpy.typing import NDArray
@@ -47,15 +48,13 @@ CLIPS = (
 )
 
 
-def iter_frames(directory: Path, clip: ReferenceClip, pixel_format: str) -> Iterator[Image]:
-    """Yield the labelled frames of `clip`."""
+def iter_frames(directory: Path, clip: ReferenceClip) -> Iterator[Image]:
+    """Yield the labelled frames of `clip`, as BGR."""
     with av.open(directory / f"{clip.name}.mp4") as container:
         for index, frame in enumerate(container.decode(video=0)):
             if index % clip.stride == 0:
                 height = frame.height * clip.width // frame.width
-                yield frame.reformat(
-                    clip.width, height, pixel_format, interpolation="AREA"
-                ).to_ndarray()
+                yield frame.reformat(clip.width, height, "bgr24", interpolation="AREA").to_ndarray()
 
 
 def track_heads(frames: Iterable[Image], frame_rate: float) -> list[TrackedBoxes]:
@@ -83,10 +82,11 @@ def measure_clips(directory: Path, peer: YoloxN | None = None) -> dict[str, Metr
     """Measure headwise on every clip, or else `peer` with ByteTrack."""
     outputs = {}
     for clip in CLIPS:
+        frames = iter_frames(directory, clip)
         if peer is None:
-            outputs[clip] = track_heads(iter_frames(directory, clip, "gray"), clip.frame_rate)
+            grey_frames = (np.asarray(cv2.cvtColor(frame, cv2.COLOR_BGR2GRAY)) for frame in frames)
+            outputs[clip] = track_heads(grey_frames, clip.frame_rate)
         else:
-            frames = iter_frames(directory, clip, "bgr24")
             detections = (peer.detect(frame, min_score=_MIN_PEER_SCORE)[0] for frame in frames)
             outputs[clip] = track_peer_heads(detections, clip.frame_rate)
     return compute_metrics(outputs)

@@ -116,7 +116,9 @@ class Track:
         self._still_box, self._detected_box, self._motion = self.box, observation.box, 0j
         self.is_visible = True
         self.has_moved |= 2 * abs(self.box.centre - self._first_box.centre) > self.box.size
-        self._has_changed |= self.has_moved or distance > 0
+        if not self._has_changed:
+            is_static = observation.appearance.is_unchanged_from(self._gallery[0][1])
+            self._has_changed = self.has_moved or not is_static
 
     def scale(self, x_factor: float, y_factor: float) -> None:
         """Convert to the coordinates of frames that were resized by these factors."""
