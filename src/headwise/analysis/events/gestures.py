@@ -226,7 +226,7 @@ def _measure_sequence(
         _UNCERTAINTY_NOISE * max(0, uncertainty - _BIAS_UNCERTAINTY),
     )
     # A few samples fit some sinusoid whatever their values are.
-    score = amplitude / noise * math.sqrt(min(stroke_count - 1, stop - start - 3))
+    score = amplitude / noise * math.sqrt(min(stroke_count - 1, stop - start - 3.5))
     if score < _MIN_SCORE:
         return None
     # An outer stroke of half the size starts at the centre, a third as far from its midpoint.
