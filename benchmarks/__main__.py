@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 from threadpoolctl import threadpool_limits
 
-from benchmarks import detection, photos, poses, training, video, video_quality
+from benchmarks import detection, photos, poses, sharing, training, video, video_quality
 from benchmarks.config import BenchmarkConfig
 
 _BENCHMARKS = {
@@ -21,6 +21,7 @@ _BENCHMARKS = {
     "large-photos": photos.measure_large_photos,
     "video-speed": video.measure_speed,
     "video-quality": video_quality.measure_quality,
+    "sharing": sharing.measure_sharing,
     "train": training.measure_training,
 }
 # These also run on their own, with their own options. Each maps to the data that it takes.

@@ -18,7 +18,7 @@ from headwise.geometry.crops import Image
 from headwise.models import NetworkEnsemble
 from recipes.data.pack import PackedDataset, get_xywh
 
-FALSE_POSITIVES_PER_IMAGE = 0.045
+FALSE_POSITIVES_PER_IMAGE = 0.035
 """The budget at a score of 0.5, for a 640x480 image."""
 
 _REFERENCE_PIXELS = 640 * 480
@@ -27,8 +27,10 @@ _REFERENCE_PIXELS = 640 * 480
 _ZOOMS = 1.0, 1.75
 _CLOSE_UP_SIZE = 256
 _MIN_CLOSE_UP_HEAD_PIXELS = 40
-# A missed portrait costs a user more than one head of a scene does.
-_PORTRAIT_WEIGHT = 10
+# A missed portrait, a close-up whose pose is readable, costs a user more than one head of a scene.
+_PORTRAIT_WEIGHT, _MAX_PORTRAIT_UNCERTAINTY = 10, 20
+# The labels omit rear heads more often than faces, so many false rear heads are real.
+_REAR_WEIGHT = 2
 # No `dev` photo is large enough to fit this weight. At -1, any image would get the budget of a
 # 640x480 one, and at 0 its budget would grow with its area.
 _SEARCH_EXCESS_WEIGHT = -0.4
@@ -73,9 +75,14 @@ def fit_score_weights(samples: list[Sample]) -> dict[str, float]:
         is_close_up = np.repeat(
             [sample.image.is_close_up for sample in samples], [len(rows) for rows, _ in matches]
         )
-        is_portrait = is_close_up & is_true & (features[:, FEATURE_NAMES.index("close_up")] > 0)
+        columns = dict(zip(FEATURE_NAMES, features.T, strict=True))
+        max_log_uncertainty = columns["close_up"] * np.log(_MAX_PORTRAIT_UNCERTAINTY)
+        is_portrait = is_close_up & (columns["close_up_log_uncertainty"] < max_log_uncertainty)
+        miss_cost = np.select(
+            [is_portrait, columns["rear"] > 0], [_PORTRAIT_WEIGHT, _REAR_WEIGHT], 1
+        )
         regression = LogisticRegression(fit_intercept=False, max_iter=5000)
-        regression.fit(features[:, is_fitted], is_true, np.where(is_portrait, _PORTRAIT_WEIGHT, 1))
+        regression.fit(features[:, is_fitted], is_true, np.where(is_true, miss_cost, 1))
         weights[is_fitted], weights[~is_fitted] = regression.coef_[0], _SEARCH_EXCESS_WEIGHT
 
     scenes = [sample for sample in samples if not sample.image.is_close_up]
@@ -126,7 +133,8 @@ def _iter_dev_images(dataset: PackedDataset) -> Iterator[LabelledImage]:
         pixels = dataset.get_image(index)
         sizes = xywh[:, 2:].max(axis=1) * is_head
         if not len(xywh):
-            side = min(pixels.shape) * random.uniform(0.3, 0.8)
+            # The smallest windows are as smooth as a portrait's defocused background.
+            side = min(pixels.shape) * 0.8 * 0.1 ** random.uniform()
             centre = random.uniform(0, pixels.shape[::-1])
         elif sizes.max() >= _MIN_CLOSE_UP_HEAD_PIXELS:
             side = min(sizes.max() * random.uniform(1.2, 3), *pixels.shape)

@@ -12,7 +12,7 @@ from headwise.detection.verification import (
     compute_features,
     compute_scores,
 )
-from headwise.geometry.heads import NO_POSES
+from headwise.geometry.heads import NO_POSES, Poses
 from headwise.io.images import read_image
 from headwise.models.sessions import WEIGHTS
 
@@ -20,9 +20,13 @@ HEAD = [100, 50, 40, 50]
 SHAPE = 480, 640
 
 
+def create_poses(count):
+    return Poses(np.zeros((count, 3)), np.full(count, 10.0), np.ones(count))
+
+
 def compute_last_features(boxes, logits, shape=SHAPE):
     logits = np.outer(logits, np.ones(FEATURE_NAMES.index("close_up")))
-    features = compute_features(np.array(boxes, float), logits, shape)
+    features = compute_features(np.array(boxes, float), logits, create_poses(len(boxes)), shape)
     return dict(zip(FEATURE_NAMES, features[-1], strict=True))
 
 
@@ -77,8 +81,9 @@ def test_features_do_not_depend_on_the_order_of_the_boxes(count, seed):
         random.normal(2, 3, (count, FEATURE_NAMES.index("close_up"))),
         random.permutation(count),
     )
-    expected = compute_features(xywh, logits, SHAPE)[order]
-    np.testing.assert_allclose(compute_features(xywh[order], logits[order], SHAPE), expected)
+    poses = create_poses(count)
+    expected = compute_features(xywh, logits, poses, SHAPE)[order]
+    np.testing.assert_allclose(compute_features(xywh[order], logits[order], poses, SHAPE), expected)
 
 
 @pytest.mark.accuracy

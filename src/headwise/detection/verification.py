@@ -23,10 +23,12 @@ FEATURE_NAMES = (
     "model_logit",
     "close_up",
     "close_up_model_logit",
+    "close_up_log_uncertainty",
     "head_coverage",
     "body_coverage",
     "crowd",
     "search_excess",
+    "rear",
     "bias",
 )
 """The features of the score, which are the keys of its weights in `calibration.json`."""
@@ -88,14 +90,18 @@ class Cascade:
 
         output = self._model.run_with_correction(image, xywh)
         logits = np.column_stack([logits, output.head_logit]).clip(-_MAX_LOGIT, _MAX_LOGIT)
-        features = compute_features(xywh, logits, image.shape)
-        return Candidates(xywh, decode_poses(output.outputs), features)
+        poses = decode_poses(output.outputs)
+        features = compute_features(xywh, logits, poses, image.shape)
+        return Candidates(xywh, poses, features)
 
 
 def compute_features(
-    xywh: NDArray[np.float64], logits: NDArray[np.float64], image_shape: tuple[int, ...]
+    xywh: NDArray[np.float64],
+    logits: NDArray[np.float64],
+    poses: Poses,
+    image_shape: tuple[int, ...],
 ) -> NDArray[np.float64]:
-    """Return the columns `FEATURE_NAMES` for boxes ``(n, 4)`` and their stages' logits."""
+    """Return the columns `FEATURE_NAMES` for boxes ``(n, 4)`` with their logits and poses."""
     # Each further position in an image is another chance of a false positive.
     position_count = image_shape[0] * image_shape[1] / xywh[:, 2:].max(axis=1) ** 2
     excess = np.log(np.maximum(position_count / _REFERENCE_POSITION_COUNT, 1))
@@ -104,8 +110,11 @@ def compute_features(
         context = _compute_context(xywh, logits.mean(axis=1))
     # Only a head can be a close-up, and not a part of one.
     close_up = _measure_close_up(xywh, image_shape) * (context[:, 0] < _MAX_CLOSE_UP_COVERAGE)
-    bias = np.ones(len(xywh))
-    return np.column_stack([logits, close_up, close_up * logits[:, -1], context, excess, bias])
+    is_rear = np.abs(poses.angles[:, 0]) > 90
+    interactions = close_up * logits[:, -1], close_up * np.log(poses.uncertainty)
+    return np.column_stack(
+        [logits, close_up, *interactions, context, excess, is_rear, np.ones(len(xywh))]
+    )
 
 
 def _measure_close_up(
