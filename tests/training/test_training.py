@@ -119,8 +119,7 @@ def test_validation_error_is_high_for_random_labels(directory):
 
 
 def test_mirroring_is_disabled_for_labels_with_offset_zero(directory):
-    # With boxes, a false detection that is larger than the face cannot take the label.
-    result = headwise.train(write_labels(directory, ROLLS + 30, **SMALL_BOX), "network")
+    result = headwise.train(write_labels(directory, ROLLS + 30), "network")
     assert result.held_out["network"].mae["roll"] < 2
     assert any("Mirrored samples" in note for note in result.notes)
 
