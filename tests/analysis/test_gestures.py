@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.transform import Rotation
 from synthetic_traces import (
     DetectionCounts,
     build_columns,
@@ -150,6 +151,15 @@ def test_bad_frame_in_turn_is_not_a_shake():
     yaw = 80 * compute_ramp(time_s, 2, 1.5)
     yaw[33] -= 35
     assert detect(time_s, angles_to_rotation(np.outer(yaw, [1, 0, 0]))) == []
+
+
+def test_yaw_drift_during_steady_tilt_is_not_a_shake():
+    time_s = create_times(6, 12)
+    upright = np.outer(compute_oscillation(time_s, 2, 1.2, 1.5, 4), [0, 1, 0])
+    drift = Rotation.from_rotvec(upright, degrees=True)
+    tilt = angles_to_rotation(np.outer(np.interp(time_s, [1.7, 3.5], [0, 60]), [0, 0, 1]))
+    assert [gesture.name for gesture in detect(time_s, drift)] == ["shake"]
+    assert detect(time_s, tilt * drift) == []
 
 
 def test_yaw_wobble_during_tilt_is_not_a_shake():

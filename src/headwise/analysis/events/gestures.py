@@ -53,6 +53,8 @@ _CROSS_AXIS_NOISE = 0.6
 _RESIDUAL_NOISE = 0.5
 _UNCERTAINTY_NOISE = 0.2
 _BIAS_UNCERTAINTY = 9.0
+# The fit removes trends, but the estimates drift in a tilt: this much for each degree in a stroke.
+_TILT_NOISE = 0.15
 _MIN_NOISE = 0.2
 _MIN_SCORE = 5.4
 
@@ -218,10 +220,12 @@ def _measure_sequence(
         return None
     background = _estimate_background(smoothed[context_start:stop], round(lag), axis)
     uncertainty = float(trace.uncertainty[start:stop].mean())
+    tilt = (motion[stop - 1, 2] - motion[start, 2]) * interval_s / (end_s - start_s)
     noise = math.hypot(
         _MIN_NOISE,
         background,
         _RESIDUAL_NOISE * residual,
+        _TILT_NOISE * tilt,
         _CROSS_AXIS_NOISE * cross_axis,
         _UNCERTAINTY_NOISE * max(0, uncertainty - _BIAS_UNCERTAINTY),
     )
