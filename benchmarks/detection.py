@@ -14,7 +14,7 @@ from benchmarks.baseline import Metric
 from benchmarks.config import BenchmarkConfig, report
 from benchmarks.labels import LabelledScene, iter_coco_scenes, iter_scenes
 from benchmarks.peers import YoloxN, YuNet
-from headwise.geometry import compute_iou
+from headwise.geometry import BoxTransform, compute_iou
 from headwise.geometry.crops import Image
 
 # Maps an RGB image to rows of x, y, w, h and score, and the yaw if it is estimated.
@@ -27,15 +27,22 @@ _MIN_CROWD_SIZE, _CROWD_PRECISION = 4, 0.94
 # The threshold of each detector's own default, and the lowest that the precision may select.
 _DEFAULT_SCORES = {"default": 0.5, "YuNet": 0.6, "YOLOX-n": 0.55, "viola-jones": 0.0}
 _MIN_SCORE = 0.02
+# From YOLOX-n's boxes to the labels', fitted on the `dev` split.
+_HEAD_TO_FACE = BoxTransform(0.01, 0.11, 0.61, 0.64)
 
 
 def measure_detection(config: BenchmarkConfig) -> None:
     yunet, yolox = YuNet(config.peers), YoloxN(config.peers)
     to_bgr = partial(cv2.cvtColor, code=cv2.COLOR_RGB2BGR)
+
+    def detect_with_yolox(rgb: Image) -> NDArray[np.floating]:
+        (rows,) = yolox.detect(to_bgr(rgb))
+        return np.column_stack([_HEAD_TO_FACE.apply(rows[:, :4]), rows[:, 4]])
+
     detectors: dict[str, Detector] = {
         "default": create_detector("default"),
         "YuNet": lambda rgb: yunet.detect(to_bgr(rgb)),
-        "YOLOX-n": lambda rgb: yolox.detect(to_bgr(rgb))[0],
+        "YOLOX-n": detect_with_yolox,
     }
     for name, detect in detectors.items():
         for title, metric in compute_scene_metrics(name, detect, config.data, config.coco).items():
