@@ -252,7 +252,7 @@ def test_small_faces_are_detected_in_large_photos(estimator, shape, face_height)
     assert estimator.get_min_face(shape) == face_height
     centres = compute_box_centres(estimator.estimate(image).xywh)
     offsets = np.abs(centres[:, None] - corners - (160, 120)).max(axis=2).min(axis=1)
-    assert len(centres) >= 2
+    assert len(centres) >= 6
     assert offsets.max() <= face_height / 4
 
 
