@@ -18,6 +18,7 @@ from headwise.cli.options import (
     MinScore,
     Model,
     Overwrite,
+    Region,
     Rotate,
     Threads,
 )
@@ -62,13 +63,7 @@ def estimate(
     ] = None,
     stride: Annotated[int, Option(min=1, help="Process one frame in this many.")] = 1,
     rotate: Rotate = 0,
-    region: Annotated[
-        str | None,
-        Option(
-            metavar="X,Y,W,H",
-            help="Report only the heads whose centre is in this rectangle, in pixels.",
-        ),
-    ] = None,
+    region: Region = None,
     fov: Annotated[
         float | None,
         Option(

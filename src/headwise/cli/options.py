@@ -35,6 +35,13 @@ Rotate = Annotated[
     int,
     Option(metavar="DEGREES", help="Rotate each image clockwise first, by 90, 180 or 270 degrees."),
 ]
+Region = Annotated[
+    str | None,
+    Option(
+        metavar="X,Y,W,H",
+        help="Report only the heads whose centre is in this rectangle, in pixels.",
+    ),
+]
 Overwrite = Annotated[
     bool, Option("--overwrite", help="Replace existing outputs. An input is never replaced.")
 ]

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 from headwise.cli.messages import print_message
-from headwise.cli.options import Camera, Detector, MinFace, MinScore, Model, Threads
+from headwise.cli.options import Camera, Detector, MinFace, MinScore, Model, Region, Threads
 
 
 def serve(
@@ -19,13 +19,7 @@ def serve(
     min_face: MinFace = None,
     min_score: MinScore = None,
     camera: Camera = None,
-    region: Annotated[
-        str | None,
-        Option(
-            metavar="X,Y,W,H",
-            help="Report only the heads whose centre is in this rectangle, in pixels.",
-        ),
-    ] = None,
+    region: Region = None,
     anonymize: Annotated[
         bool,
         Option("--anonymize", help="Show and save only frames in which nobody can be recognised."),
