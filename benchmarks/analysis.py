@@ -14,7 +14,7 @@ import pandas
 import headwise
 from benchmarks.config import report, run_headwise
 from headwise.geometry import ANGLE_NAMES, angles_from_rotation, angles_to_rotation
-from headwise.io.rows import CSV
+from headwise.io.tables.rows import CSV
 from tests.synthetic_traces import (
     GESTURE_AXES,
     DetectionCounts,

@@ -27,7 +27,7 @@ UPPER_SCALE = np.where(UPPER_INDICES[0] == UPPER_INDICES[1], 1, np.sqrt(2)).asty
 PIXEL_COORDINATES = np.mgrid[:36, :36].astype(np.float32)
 
 
-def equalise_crops(crops: np.ndarray) -> np.ndarray:
+def equalize_crops(crops: np.ndarray) -> np.ndarray:
     return np.array([cv2.equalizeHist(crop) for crop in crops], np.float32)
 
 
@@ -38,7 +38,7 @@ def compute_weber_angle(numerator: np.ndarray, denominator: np.ndarray) -> np.nd
 
 def compute_cwgdd_with_numpy(crops: np.ndarray) -> np.ndarray:
     """Compute CWGDD with whole-batch array operations and one `eigh` call for all blocks."""
-    intensity = equalise_crops(crops)
+    intensity = equalize_crops(crops)
     padded = np.pad(intensity, ((0, 0), (3, 3), (3, 3)), "edge")
 
     def shift(dx: int, dy: int) -> np.ndarray:
@@ -104,7 +104,7 @@ def compute_lbif_with_numpy(crops: np.ndarray) -> np.ndarray:
     The FFTs are SciPy's, which are faster than NumPy's.
     """
     features = []
-    for intensity in equalise_crops(crops):
+    for intensity in equalize_crops(crops):
         spectra = scipy.fft.fft2(np.pad(intensity, (0, 32), "symmetric")) * compute_gabor_spectra()
         rows = scipy.fft.ifft(spectra, axis=3, overwrite_x=True)[..., :32]
         s1 = np.abs(scipy.fft.ifft(rows, axis=2, overwrite_x=True)[:, :, :32])

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from headwise.geometry import ANGLE_NAMES, create_boxes
 from headwise.geometry.crops import Image
 from headwise.io.images import read_image
-from headwise.io.tables import read_rows
+from headwise.io.tables.poses import read_rows
 
 _MIN_FACE_SCORE = 0.8
 _COCO_STORED_SIZE = 256

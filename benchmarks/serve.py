@@ -21,7 +21,7 @@ from headwise import Estimator
 from headwise.geometry.crops import Image
 from headwise.io.frames import FrameRange
 from headwise.io.images import read_image
-from headwise.io.video import Video
+from headwise.io.video.recording import Video
 from tests.synthetic_images import write_clip
 from tests.web import harness
 

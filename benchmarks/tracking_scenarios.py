@@ -1,4 +1,4 @@
-"""The tracker's ids and smoothing, on clips that are made from photos and have known answers."""
+"""The tracker's ids and smoothing, on clips that are made from photos and have known results."""
 
 import functools
 import itertools

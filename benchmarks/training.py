@@ -8,7 +8,7 @@ import numpy as np
 import headwise
 from benchmarks.config import BenchmarkConfig, report, run_headwise
 from headwise.datasets import LabelledHeads, load_pointing04
-from headwise.io.rows import format_csv
+from headwise.io.tables.rows import format_csv
 from headwise.models.files import read_model_file
 
 

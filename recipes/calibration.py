@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 
 from headwise.detection.proposals import ProposalNetwork
 from headwise.detection.pyramid import plan_strips
-from headwise.detection.verification import FEATURE_NAMES, Candidates, Cascade
+from headwise.detection.verification import FEATURE_NAMES, Candidates, ProposalVerifier
 from headwise.geometry import apply_nms, compute_box_centres, compute_iou
 from headwise.geometry.boxes import compute_intersection_areas
 from headwise.geometry.crops import Image
@@ -57,7 +57,7 @@ class Sample(NamedTuple):
 def collect_samples(dataset: PackedDataset, directory: Path) -> Iterator[Sample]:
     """Run the exported networks in `directory` on the `dev` split."""
     proposal_network = ProposalNetwork(directory / "detector.onnx")
-    cascade = Cascade(NetworkEnsemble(directory=directory), directory / "verifier.onnx")
+    cascade = ProposalVerifier(NetworkEnsemble(directory=directory), directory / "verifier.onnx")
     for image in _iter_dev_images(dataset):
         strips = plan_strips(image.pixels.shape, 0, image.pixels.size)
         proposals = proposal_network.propose_in_strips(image.pixels, strips)

@@ -46,13 +46,13 @@ class MiningConfig:
 
     Attributes
     ----------
-    photo_count
+    image_count
         The size of the random sample of photos that one round searches.
     max_per_image, min_logit
         The number of proposals that a photo gives, and their smallest logit.
     """
 
-    photo_count: int = 60_000
+    image_count: int = 60_000
     max_per_image: int = 8
     min_logit: float = -1.0
 

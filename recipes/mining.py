@@ -82,7 +82,7 @@ def _find_false_proposals(
         peaks = peaks[np.argsort(-peaks[:, 0])[: config.max_per_image]]
         return np.column_stack([np.full(len(peaks), index), peaks[:, 1:]])
 
-    indices = np.sort(random.permutation(photos.index)[: config.photo_count])
+    indices = np.sort(random.permutation(photos.index)[: config.image_count])
     rows = np.concatenate([mine_image(index) for index in indices])
     return pd.DataFrame(rows, columns=["image", *BOX_COLUMNS]).astype({"image": int})
 

@@ -61,7 +61,7 @@ def shift_timestamp(source_path, path, frame_index, offset_s):
 
 def read_all(name, colour=False, threads=1, **frame_range):
     """Return a source's frames, and the reason for the error after them or else None."""
-    (source,) = find_sources(name).found
+    (source,) = find_sources(name).items
     frames = []
     try:
         frames.extend(read_frames(source, FrameRange(**frame_range), colour, threads))

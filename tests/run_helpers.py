@@ -3,7 +3,7 @@
 import csv
 from pathlib import Path
 
-from headwise.io.rows import build_rows
+from headwise.io.tables.rows import build_rows
 from headwise.pipeline.table_writer import TableWriter
 
 _WRITE_FRAME = TableWriter.write

@@ -127,6 +127,6 @@ def test_released_people_and_targets_give_released_names_and_facing():
     )
 
 
-def test_released_analysis_is_analysed_again_with_its_names():
+def test_released_analysis_is_analyzed_again_with_its_names():
     result = headwise.analyze(FIXTURES / "0.2.0/analysis/poses.csv")
     assert set(result.poses.person) - {""} == {"Zoë, left", "=right"}

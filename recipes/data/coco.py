@@ -25,9 +25,9 @@ def read_people(label_directory: Path) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["name", *BOX_COLUMNS]).assign(dataset="coco", kind="person")
 
 
-def list_photos_without_people(
-    photo_directory: Path, people: pd.DataFrame, heads: pd.DataFrame
+def list_images_without_people(
+    image_directory: Path, people: pd.DataFrame, heads: pd.DataFrame
 ) -> list[str]:
     """Return the names of the photos that are in neither `people` nor `heads`."""
-    names = {path.stem for path in photo_directory.glob("*.jpg")}
+    names = {path.stem for path in image_directory.glob("*.jpg")}
     return sorted(names - set(people.name) - set(heads.name))

@@ -22,12 +22,12 @@ _IMAGE_KEY = ["dataset", "name"]
 
 
 def build_dataset(
-    data_directory: Path, photo_directory: Path, render_path: Path, output_directory: Path
+    data_directory: Path, image_directory: Path, render_path: Path, output_directory: Path
 ) -> None:
     """Pack every labelled photo and every render, each assigned to a split."""
     heads = read_table(data_directory / "heads.csv.gz")
-    people = coco.read_people(photo_directory / "coco-boxes")
-    unused_names = coco.list_photos_without_people(photo_directory / "coco", people, heads)
+    people = coco.read_people(image_directory / "coco-boxes")
+    unused_names = coco.list_images_without_people(image_directory / "coco", people, heads)
     background_names = [name for name in unused_names if assign_split("coco", name) == "train"]
     boxes = pd.concat(
         [
@@ -49,10 +49,10 @@ def build_dataset(
     boxes = pd.concat([boxes.dropna(subset="cx"), render_boxes.drop(columns="split")])
     boxes = boxes.merge(images[_IMAGE_KEY].reset_index(names="image"))
     backgrounds = (
-        _read_photo(photo_directory, "coco", name) for name in itertools.cycle(background_names)
+        _read_image(image_directory, "coco", name) for name in itertools.cycle(background_names)
     )
     pixels = itertools.chain(
-        _iter_photos(photos, data_directory, photo_directory),
+        _iter_images(photos, data_directory, image_directory),
         renders.iter_composites(rendered["images"], backgrounds),
     )
     write_dataset(output_directory, pixels, images, boxes.drop(columns=[*_IMAGE_KEY, "aspect"]))
@@ -106,8 +106,8 @@ def _read_empty_scenes(path: Path) -> pd.DataFrame:
     )
 
 
-def _iter_photos(
-    photos: pd.DataFrame, data_directory: Path, photo_directory: Path
+def _iter_images(
+    photos: pd.DataFrame, data_directory: Path, image_directory: Path
 ) -> Iterator[NDArray[np.uint8]]:
     zipped: dict[str, bytes] = {}
     for path in sorted(data_directory.glob("fairface/train-*.zip")):
@@ -119,12 +119,12 @@ def _iter_photos(
         elif name in zipped:
             yield _decode_grey(zipped[name], name)
         else:
-            yield _read_photo(photo_directory, dataset, name)
+            yield _read_image(image_directory, dataset, name)
 
 
-def _read_photo(photo_directory: Path, dataset: str, name: str) -> NDArray[np.uint8]:
+def _read_image(image_directory: Path, dataset: str, name: str) -> NDArray[np.uint8]:
     image = _decode_grey(
-        (photo_directory / dataset / f"{name}.jpg").read_bytes(), f"{dataset}/{name}"
+        (image_directory / dataset / f"{name}.jpg").read_bytes(), f"{dataset}/{name}"
     )
     side = _STORED_SIZES[dataset]
     return np.asarray(cv2.resize(image, (side, side), interpolation=cv2.INTER_AREA))

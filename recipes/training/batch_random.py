@@ -55,15 +55,15 @@ class BatchRandom:
     def bernoulli(self, probability: float | Tensor) -> Tensor:
         return self.uniform() < probability
 
-    def sign(self) -> Tensor:
+    def draw_sign(self) -> Tensor:
         return torch.where(self.bernoulli(0.5), -1.0, 1.0)
 
-    def roll(self, wide_probability: float, full_probability: float) -> Tensor:
+    def draw_roll(self, wide_probability: float, full_probability: float) -> Tensor:
         """Draw radians: mostly near upright, at times up to 70 degrees, at times any angle."""
         angle = self.uniform(-1.2, 1.2).where(self.bernoulli(wide_probability), self.normal(0.17))
         return self.uniform(-math.pi, math.pi).where(self.bernoulli(full_probability), angle)
 
-    def field(self, x: Tensor, y: Tensor, frequency: float) -> Tensor:
+    def draw_field(self, x: Tensor, y: Tensor, frequency: float) -> Tensor:
         """Evaluate a smooth random function of unit variance at the points `x`, `y`."""
         first, second = (
             (x * self.normal(frequency) + y * self.normal(frequency) + self.uniform(0, 7)).sin()

@@ -25,11 +25,11 @@ def vary_lighting(images: Tensor, x: Tensor, y: Tensor, random: BatchRandom) -> 
 
 
 def _add_gradient(images: Tensor, x: Tensor, y: Tensor, random: BatchRandom) -> Tensor:
-    return images * (random.field(x, y, 1.5) * random.uniform(0, 0.35)).exp()
+    return images * (random.draw_field(x, y, 1.5) * random.uniform(0, 0.35)).exp()
 
 
 def _add_shadow(images: Tensor, x: Tensor, y: Tensor, random: BatchRandom) -> Tensor:
-    shadow = (random.field(x, y, 1.5) * random.uniform(2, 14)).sigmoid()
+    shadow = (random.draw_field(x, y, 1.5) * random.uniform(2, 14)).sigmoid()
     return images * (1 - shadow * random.uniform(0, 0.6))
 
 

@@ -101,8 +101,8 @@ class CropSampler:
         shared, separate = BatchRandom(count, is_paired), BatchRandom(count)
         centre_x, centre_y, width, height = map(broadcast, labels.box.unbind(1))
         head_size = width.maximum(height)
-        sign = separate.sign()
-        angle = shared.roll(0.08 * self._augmentation, 0.16 * self._augmentation**2) * sign
+        sign = separate.draw_sign()
+        angle = shared.draw_roll(0.08 * self._augmentation, 0.16 * self._augmentation**2) * sign
         # Users also pass tight crops, which are upright and have nothing round them.
         is_tight = broadcast(labels.is_tight)
         is_pasted = is_tight & shared.bernoulli(0.78)
@@ -161,7 +161,9 @@ class CropSampler:
 
     def _sample_clutter(self, image: Tensor, x: Tensor, y: Tensor, random: BatchRandom) -> Tensor:
         span, angle = random.uniform(20, 100), random.normal(0.5)
-        view = View(random.uniform(80, 180), random.uniform(80, 180), span, angle, random.sign())
+        view = View(
+            random.uniform(80, 180), random.uniform(80, 180), span, angle, random.draw_sign()
+        )
         step = span * (self._scale / self._size)
         clutter, _ = self._store.sample(image, *view.map_to_source(x, y), step)
         return clutter.lerp(random.uniform() ** 1.5, random.uniform(-0.6, 1.1).clamp(0, 1))
@@ -193,7 +195,7 @@ class CropSampler:
         )
         inside = (u > -left) & (u < right) & (v > -top) & (v < bottom)
         is_framed = random.uniform() < torch.where(is_pasted, 0.35, 0.1)
-        across = u.where(random.bernoulli(0.6), v) * random.sign()
+        across = u.where(random.bernoulli(0.6), v) * random.draw_sign()
         is_halved = random.bernoulli(0.05 * self._augmentation**0.5)
         edge = random.uniform(-0.3, 0.06) / self._scale
         is_inside = (inside | ~is_framed) & ((across > edge) | ~is_halved)
@@ -228,7 +230,7 @@ def _paste_on_clutter(
 ) -> Tensor:
     # Tight images are roll-aligned, so a straight outline would give the roll away.
     inside = margin.minimum(random.uniform(0.5, 0.72) - x.hypot(y))
-    inside = inside - 0.02 * (1 + random.field(x, y, 7))
+    inside = inside - 0.02 * (1 + random.draw_field(x, y, 7))
     return clutter.lerp(crops, (0.5 + inside / random.uniform(0.02, 0.08)).clamp(0, 1))
 
 

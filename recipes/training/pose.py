@@ -77,12 +77,12 @@ def compute_sampling_weights(
     is_ensemble = boxes.pose_from == "ensemble"
     if domain.is_faces_only:
         is_head &= boxes.yaw.notna()
-    photo_fractions = np.multiply(domain[:3], (1 - render_fraction) * (1 - negative_fraction))
+    real_fractions = np.multiply(domain[:3], (1 - render_fraction) * (1 - negative_fraction))
     is_in_scene = is_head & ~is_tight & ~is_ensemble & ~is_render
     groups = [
-        (is_head & is_tight, rarity, photo_fractions[0]),
-        (is_head & ~is_tight & is_ensemble, rarity, photo_fractions[1]),
-        (is_in_scene, rarity**0.5 * size.clip(0, 48), photo_fractions[2]),
+        (is_head & is_tight, rarity, real_fractions[0]),
+        (is_head & ~is_tight & is_ensemble, rarity, real_fractions[1]),
+        (is_in_scene, rarity**0.5 * size.clip(0, 48), real_fractions[2]),
         (is_head & is_render, weigh_renders(boxes), render_fraction * (1 - negative_fraction)),
         (boxes.kind == "negative", boxes.score, negative_fraction),
     ]

@@ -80,10 +80,10 @@ class TileSource:
             (anchors.kind == "scene", 1, 1 - _HEAD_FRACTION - negative_fraction),
         ]
         self._rows = WeightedSampler(combine_group_weights(groups, is_usable))
-        photo_fraction = 1 - _PASTED_NEGATIVE_FRACTION - render_fraction
+        real_fraction = 1 - _PASTED_NEGATIVE_FRACTION - render_fraction
         patch_groups = [
-            (is_in_scene & (size >= _MIN_PATCH_PIXELS), 1, 0.65 * photo_fraction),
-            (is_head & is_tight, 1, 0.35 * photo_fraction),
+            (is_in_scene & (size >= _MIN_PATCH_PIXELS), 1, 0.65 * real_fraction),
+            (is_head & is_tight, 1, 0.35 * real_fraction),
             (is_head & is_render, weigh_renders(anchors), render_fraction),
             (is_negative, anchors.score, _PASTED_NEGATIVE_FRACTION),
         ]
@@ -144,11 +144,11 @@ class TileSource:
         size = (anchor_size / tile_view.step).where(
             is_neighbour, random.log_uniform(MIN_HEAD_SIZE + 2, 64)
         )
-        angle = tile_view.angle.where(is_neighbour, random.roll(0.1, 0.2))
+        angle = tile_view.angle.where(is_neighbour, random.draw_roll(0.1, 0.2))
 
         source_x, source_y, width, height, is_head = map(broadcast, patch.unbind(1))
         source_size = width.maximum(height)
-        view = View(source_x, source_y, source_size / size, angle, random.sign())
+        view = View(source_x, source_y, source_size / size, angle, random.draw_sign())
         in_sizes = view._replace(x=0 * x, y=0 * y, step=1 / size)
         # A patch's shoulders are optional, so that a head is also found without its body.
         has_torso = is_neighbour | random.bernoulli(0.5)
@@ -194,8 +194,8 @@ class TileSource:
             position = (position + offset).where(has_anchor, extent * random.uniform())
             inset = (0.4 * TILE_SIZE * step).minimum(extent / 2)
             centre.append(position.clamp(inset, extent - inset))
-        angle = random.roll(0.1, 0.27) * random.bernoulli(0.8)
-        return View(centre[0], centre[1], step, angle, random.sign())
+        angle = random.draw_roll(0.1, 0.27) * random.bernoulli(0.8)
+        return View(centre[0], centre[1], step, angle, random.draw_sign())
 
 
 def _pad_boxes(boxes: pd.DataFrame, image_count: int) -> tuple[np.ndarray, np.ndarray]:

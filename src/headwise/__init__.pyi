@@ -9,10 +9,10 @@ from .errors import UsageError as UsageError
 from .estimator import Estimator as Estimator
 from .evaluation.evaluator import evaluate as evaluate
 from .export.dataframe import to_dataframe as to_dataframe
-from .export.onnx import export_onnx as export_onnx
 from .geometry import Frame as Frame
 from .geometry import Heads as Heads
-from .io.tables import read_table as read_table
+from .io.tables.poses import read_table as read_table
+from .onnx_export import export_onnx as export_onnx
 from .pipeline import estimate as estimate
 from .tracking import Tracker as Tracker
 from .training import train as train

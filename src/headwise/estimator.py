@@ -124,7 +124,7 @@ class Estimator:
                 poses = self.estimate_poses(pixels, detections)
             else:
                 detections = parse_boxes(boxes, box_format)
-                poses = self._predict(pixels, detections.xywh)
+                poses = self._predict_poses(pixels, detections.xywh)
             face_sizes = self.measure_faces(pixels, detections.xywh, are_given=boxes is not None)
         heads = self.create_heads(detections, poses, pixels.shape, face_sizes=face_sizes)
         return heads if boxes is not None else self.select_in_region(heads, pixels.shape)
@@ -146,7 +146,7 @@ class Estimator:
             else:
                 detections = parse_boxes(boxes)
                 detections = detections._replace(xywh=detections.xywh + offset)
-                poses = self._predict(padded, detections.xywh)
+                poses = self._predict_poses(padded, detections.xywh)
             face_sizes = self.measure_faces(padded, detections.xywh, are_given=boxes is not None)
         xywh, width = detections.xywh - offset, pixels.shape[1]
         if boxes is None:
@@ -194,14 +194,14 @@ class Estimator:
         """Estimate the poses in a detector's boxes, reusing any that this model already gave."""
         if detections.poses is not None and self.detector.pose_model is self.model:
             return detections.poses
-        return self._predict(image, self.model.box_style.apply(detections.xywh))
+        return self._predict_poses(image, self.model.box_style.apply(detections.xywh))
 
     def estimate_given_boxes(
         self, image: Image, boxes: Any, box_format: str = "xywh"
     ) -> Detections:
         """Parse a caller's boxes as `estimate` does, and return them with their poses."""
         xywh, score, _ = parse_boxes(boxes, box_format)
-        return Detections(xywh, score, self._predict(image, xywh))
+        return Detections(xywh, score, self._predict_poses(image, xywh))
 
     def measure_faces(
         self, image: Image, xywh: NDArray[np.float64], *, are_given: bool = False
@@ -213,7 +213,7 @@ class Estimator:
         """
         if self._size_network is None:
             return None
-        boxes = self.model.box_style.inverse().apply(xywh) if are_given else xywh
+        boxes = self.model.box_style.invert().apply(xywh) if are_given else xywh
         for _ in range(_BOX_REFINEMENT_PASSES):
             output = self._size_network.run_on_boxes(image, boxes)
             is_head = output.head_logit > -HEAD_PRIOR_LOGIT
@@ -239,5 +239,5 @@ class Estimator:
         self.region.check_image_shape(image_shape)
         return heads[self.region.contains_centres(heads.xywh)]
 
-    def _predict(self, image: Image, xywh: NDArray[np.float64]) -> Poses:
+    def _predict_poses(self, image: Image, xywh: NDArray[np.float64]) -> Poses:
         return self.model.predict(image, xywh) if len(xywh) else NO_POSES

@@ -13,8 +13,8 @@ from synthetic_images import create_walking_frames
 
 import headwise
 from headwise.geometry.camera import remove_zero
-from headwise.io.metadata import get_weights_key, read_metadata
-from headwise.io.rows import COLUMNS, ZERO_COLUMNS
+from headwise.io.tables.metadata import get_weights_key, read_metadata
+from headwise.io.tables.rows import COLUMNS, ZERO_COLUMNS
 from headwise.models.network import FACE_NETWORK
 
 MODEL_FILE = Path(__file__).parents[1] / "fixtures/0.1.0/network.headwise"

@@ -9,7 +9,7 @@ from headwise.datasets import pictures_of
 from headwise.datasets.table import load_table
 from headwise.geometry.camera import Camera
 from headwise.geometry.heads import Detections
-from headwise.io.rows import CSV, ZERO_COLUMNS, build_reference_cells
+from headwise.io.tables.rows import CSV, ZERO_COLUMNS, build_reference_cells
 
 
 @pytest.mark.parametrize("fov", [None, 90])

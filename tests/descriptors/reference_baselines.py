@@ -11,7 +11,7 @@ import scipy.linalg
 from descriptors.reference_papers import (
     HMAX_SIGMA_AND_WAVELENGTH,
     compute_weber_angle,
-    equalise_histogram,
+    equalize_histogram,
 )
 from scipy.signal import convolve2d, fftconvolve
 
@@ -28,7 +28,7 @@ def compute_gradient(image, x, y):
     ) - get_pixel(image, x, y - 1)
 
 
-def quantise_direction(dx, dy, n_directions):
+def quantize_direction(dx, dy, n_directions):
     degrees = round(math.degrees(math.atan2(dy, dx)), 8)
     return math.floor(degrees * n_directions / 360 + 0.5) % n_directions
 
@@ -57,11 +57,11 @@ def iter_gabor_magnitudes(image, n_scales, n_orientations):
 
 
 def compute_pixels(crop):
-    return equalise_histogram(crop).ravel()
+    return equalize_histogram(crop).ravel()
 
 
 def compute_cog(crop, grid=4, n_directions=8, ridge=1.0):
-    image, n_channels = equalise_histogram(crop), 3 + n_directions
+    image, n_channels = equalize_histogram(crop), 3 + n_directions
 
     def compute_pixel_features(x, y):
         dx, dy = compute_gradient(image, x, y)
@@ -90,7 +90,7 @@ def compute_ialdqp(crop, grid=4, blur=1.0, foreground="ellipse"):
         y, x = np.mgrid[-radius : radius + 1, -radius : radius + 1]
         gaussian = np.exp(-(x**2 + y**2) / (2 * sigma**2))
         return convolve2d(
-            np.pad(equalise_histogram(crop), radius, "symmetric"),
+            np.pad(equalize_histogram(crop), radius, "symmetric"),
             gaussian / gaussian.sum(),
             "valid",
         )
@@ -107,7 +107,7 @@ def compute_ialdqp(crop, grid=4, blur=1.0, foreground="ellipse"):
 
 
 def compute_covga(crop, grid=4, n_scales=5, n_orientations=8, ridge=1.0):
-    image, features = equalise_histogram(crop), []
+    image, features = equalize_histogram(crop), []
     for magnitude in iter_gabor_magnitudes(image, n_scales, n_orientations):
         padded = np.pad(magnitude, 1, "edge")
         left, right = padded[1:-1, :-2], padded[1:-1, 2:]
@@ -133,7 +133,7 @@ def compute_covga(crop, grid=4, n_scales=5, n_orientations=8, ridge=1.0):
 
 
 def compute_wld(crop, grid=4, n_directions=4, n_segments=6, n_bins=3):
-    image, n_levels = equalise_histogram(crop), n_segments * n_bins
+    image, n_levels = equalize_histogram(crop), n_segments * n_bins
     counts = np.zeros((grid * grid, n_segments, n_directions, n_bins))
     for index, block in enumerate(iter_block_pixels(grid)):
         for x, y in block:
@@ -142,7 +142,7 @@ def compute_wld(crop, grid=4, n_directions=4, n_segments=6, n_bins=3):
             )
             fraction = compute_weber_angle(differences, image[y, x]) / 90
             level = min(int(round(fraction * n_levels, 9)), n_levels - 1)
-            direction = quantise_direction(*compute_gradient(image, x, y), n_directions)
+            direction = quantize_direction(*compute_gradient(image, x, y), n_directions)
             counts[index, level // n_bins, direction, level % n_bins] += 1 / len(block)
     return counts
 
@@ -155,7 +155,7 @@ def compute_gafour(crop, n_scales=5, parts="both"):
         x = np.arange(-radius, radius + 1)
         gaussian = np.exp(-(x**2) / (2 * (math.pi / k) ** 2))
         taps = gaussian / gaussian.sum() * np.exp(1j * k * x)
-        for row in equalise_histogram(crop):
+        for row in equalize_histogram(crop):
             compute_response = np.convolve(
                 np.pad(row, radius, "symmetric"), taps - taps.mean(), "valid"
             )
@@ -168,12 +168,12 @@ def compute_gafour(crop, n_scales=5, parts="both"):
 
 
 def compute_hog(crop, grid=4, n_directions=8, votes="equal"):
-    image = equalise_histogram(crop)
+    image = equalize_histogram(crop)
     counts = np.zeros((grid, grid, n_directions))
     for y, x in itertools.product(range(32), repeat=2):
         dx, dy = compute_gradient(image, x, y)
         if dx or dy:
-            cell = y * grid // 32, x * grid // 32, quantise_direction(dx, dy, n_directions)
+            cell = y * grid // 32, x * grid // 32, quantize_direction(dx, dy, n_directions)
             counts[cell] += 1 if votes == "equal" else math.hypot(dx, dy)
     if not counts.any():
         return counts
@@ -201,7 +201,7 @@ def compute_lgbp(crop, grid=4, n_scales=5, n_orientations=8, bins="coarse"):
             uniform.index(pattern) if pattern in uniform else 58 for pattern in range(256)
         ]
     features = []
-    for magnitude in iter_gabor_magnitudes(equalise_histogram(crop), n_scales, n_orientations):
+    for magnitude in iter_gabor_magnitudes(equalize_histogram(crop), n_scales, n_orientations):
         padded = np.pad(magnitude, 1, "edge")
         patterns = sum(
             2**bit * (padded[1 + dy : 33 + dy, 1 + dx : 33 + dx] >= magnitude)
@@ -224,7 +224,7 @@ def compute_bif(crop, n_orientations=8):
         u, v = x * math.cos(angle) + y * math.sin(angle), y * math.cos(angle) - x * math.sin(angle)
         kernel = np.exp(-(u**2 + 0.09 * v**2) / (2 * sigma**2)) * np.cos(2 * np.pi * u / wavelength)
         kernel -= kernel.mean()
-        padded = np.pad(equalise_histogram(crop), radius, "symmetric")
+        padded = np.pad(equalize_histogram(crop), radius, "symmetric")
         return np.abs(fftconvolve(padded, kernel / np.linalg.norm(kernel), "valid"))
 
     features = []

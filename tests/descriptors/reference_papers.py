@@ -16,7 +16,7 @@ HMAX_SIGMA_AND_WAVELENGTH = {
 }  # fmt: skip
 
 
-def equalise_histogram(crop):
+def equalize_histogram(crop):
     cumulative_counts = np.cumsum(np.bincount(crop.ravel(), minlength=256))
     min_value_count = cumulative_counts[crop.min()]
     if min_value_count == crop.size:
@@ -35,7 +35,7 @@ def compute_weber_angle(numerator, denominator):
 
 
 def compute_cwgdd(crop, grid=4, gamma=34.0, weber_radius=3, ridge=1.0):
-    image = equalise_histogram(crop)
+    image = equalize_histogram(crop)
     radius, block_size, image_mean = weber_radius, 36 // grid, image.mean()
     offsets = range(-radius, radius + 1)
     ring = [(dx, dy) for dx in offsets for dy in offsets if max(abs(dx), abs(dy)) == radius]
@@ -96,7 +96,7 @@ def compute_gabor_magnitude(image, size, angle, filter_bank):
 
 
 def compute_lbif(crop, filter_bank="hmax", n_orientations=8):
-    image = equalise_histogram(crop)
+    image = equalize_histogram(crop)
     features = []
     for band in range(8):
         window = 6 + 2 * band

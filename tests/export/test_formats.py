@@ -12,7 +12,7 @@ import headwise
 from headwise import Frame, Heads
 from headwise.export.openface import OpenFace
 from headwise.export.opentrack import OpentrackSender
-from headwise.io.rows import CSV, JSONLines
+from headwise.io.tables.rows import CSV, JSONLines
 
 POSE_COLUMNS = [f"pose_{kind}{axis}" for kind in "TR" for axis in "xyz"]
 

@@ -82,4 +82,4 @@ def test_box_transform_is_recovered_and_inverted(box):
     transform, xywh = BoxTransform(0.1, -0.2, 0.7, 1.3), parse_box_array(box)
     transformed = transform.apply(xywh)
     np.testing.assert_allclose(BoxTransform.fit(xywh, transformed), transform, atol=1e-6)
-    np.testing.assert_allclose(transform.inverse().apply(transformed), xywh, atol=1e-6)
+    np.testing.assert_allclose(transform.invert().apply(transformed), xywh, atol=1e-6)

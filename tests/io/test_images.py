@@ -120,7 +120,7 @@ def test_every_page_of_stack_is_read(tmp_path):
         (None, "no such file"),
         (b"", "empty"),
         (b"<html>", "not an image"),
-        (cv2.imencode(".jpg", RGB)[1][:3000].tobytes(), "cut short"),
+        (cv2.imencode(".jpg", RGB)[1][:3000].tobytes(), "truncated"),
     ],
     ids=["missing", "empty", "text", "cut"],
 )

@@ -18,12 +18,12 @@ from loopback_server import serve
 from numbered_clips import create_numbered_frames, read_all, read_number, write_numbered_clip
 
 from headwise.errors import MediaError
-from headwise.io import container, streams
 from headwise.io.frames import DecodedFrame, FrameRange
 from headwise.io.live import iter_latest_frames
 from headwise.io.reading import read_frames
 from headwise.io.sources import find_sources
-from headwise.io.timeline import LiveTimeline
+from headwise.io.video import container, streams
+from headwise.io.video.timestamps import LiveTimeline
 
 JPEGS = [cv2.imencode(".jpg", frame)[1].tobytes() for frame in create_numbered_frames(250)]
 
@@ -105,7 +105,7 @@ def test_recording_at_url_is_read_whole_and_credentials_are_hidden(tmp_path):
         _, missing_error = read_all(url.replace("a.mkv", "b.mkv"))
     assert ([read_number(frame) for frame in frames], error) == (list(range(20)), None)
     assert frames[0].unix_time_s is None
-    assert find_sources(url).found[0].name == f"http://{address}/a.mkv"
+    assert find_sources(url).items[0].name == f"http://{address}/a.mkv"
     assert "404" in missing_error
     assert "secret" not in missing_error
 
@@ -139,7 +139,7 @@ def test_dropped_stream_reconnects_and_reports_the_gap(monkeypatch, caplog, stal
     monkeypatch.setattr(container, "NETWORK_TIMEOUT_S", 1.5)
     dropouts = []
     with serve(create_mjpeg_handler([range(6), None, range(100, 250)], None, stall_s)) as address:
-        (source,) = find_sources(f"http://{address}/").found
+        (source,) = find_sources(f"http://{address}/").items
         with closing(read_frames(source, FrameRange(), False, on_error=dropouts.append)) as reader:
             frames = list(itertools.takewhile(lambda frame: read_number(frame) < 106, reader))
     assert read_number(frames[0]) < 6 < read_number(frames[-1])
@@ -220,7 +220,7 @@ def test_camera_is_opened_in_calling_thread_and_released(monkeypatch):
             return True, np.full((8, 8, 3), (255, 0, 0), np.uint8)
 
     monkeypatch.setattr(cv2, "VideoCapture", FakeCapture)
-    (source,) = find_sources(0).found
+    (source,) = find_sources(0).items
     with closing(read_frames(source, FrameRange(), colour=True, camera_size=(1280, 720))) as frames:
         first, second = next(frames), next(frames)
     assert first.pixels[0, 0].tolist() == [0, 0, 255]

@@ -23,7 +23,7 @@ def album(tmp_path, monkeypatch):
 def find_names(argument):
     sources = find_sources(argument)
     assert not sources.failures
-    return [Path(source.name).as_posix().removeprefix("album/") for source in sources.found]
+    return [Path(source.name).as_posix().removeprefix("album/") for source in sources.items]
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_file_is_listed_once_however_its_path_is_spelled():
 
 def test_urls_that_differ_in_their_query_get_distinct_names_without_it():
     urls = [f"rtsp://127.0.0.1/live?channel={number}&key=secret" for number in (1, 2, 1)]
-    assert [(source.name, source.address) for source in find_sources(urls).found] == [
+    assert [(source.name, source.address) for source in find_sources(urls).items] == [
         ("rtsp://127.0.0.1/live", urls[0]),
         ("rtsp://127.0.0.1/live#2", urls[1]),
     ]

@@ -140,7 +140,7 @@ def test_file_name_is_treated_as_text(server, temp_directory, name, expected_cel
     [
         ("empty.png", b"", "the file is empty"),
         (r"a\1.jpg", b"words", "not an image"),
-        ("cut.jpg", PORTRAIT_PATH.read_bytes()[:3000], "damaged or cut short"),
+        ("cut.jpg", PORTRAIT_PATH.read_bytes()[:3000], "damaged or truncated"),
         ("film.mp4", b"words", "not a photo or video"),
         # The command would read the files that a table names.
         ("table.csv", f"source\n{PORTRAIT_PATH}\n".encode(), "not a photo or video"),

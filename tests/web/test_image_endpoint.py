@@ -84,7 +84,7 @@ def test_concurrent_requests_get_equal_responses(server):
     [
         (b"", {}, "the body: the file is empty"),
         (b"some words", {}, "the body: not an image"),
-        (JPEG[:3000], {}, "the body: damaged or cut short"),
+        (JPEG[:3000], {}, "the body: damaged or truncated"),
         (b"--a--", {"Content-Type": "multipart/form-data; boundary=a"}, "send the image as"),
     ],
     ids=["empty", "text", "truncated", "form"],
@@ -97,7 +97,7 @@ def test_invalid_body_is_rejected_and_deleted(server, temp_directory, body, head
 
 
 def test_huge_image_is_rejected_before_decoding(server):
-    # Only the header is huge, so decoding would give "damaged or cut short".
+    # Only the header is huge, so decoding would give "damaged or truncated".
     png = bytearray(encode_png(np.zeros((8, 8, 3), np.uint8)))
     png[16:24] = struct.pack(">2I", 15_900, 15_900)
     png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))

@@ -25,13 +25,13 @@ from headwise.analysis.measures.summary import (
 from headwise.analysis.outputs.poses import build_pose_table
 from headwise.analysis.outputs.provenance import Provenance
 from headwise.analysis.recording import RecordingAnalyzer
-from headwise.analysis.records import Recording, Track
+from headwise.analysis.records import Recording, TrackSummary
 from headwise.analysis.result import AnalysisResult
 from headwise.analysis.signals import IndexArray, group_indices
 from headwise.checks import check_integer, check_number
 from headwise.errors import UsageError
-from headwise.io.cells import unescape_csv_text
-from headwise.io.metadata import get_weights_key
+from headwise.io.tables.cells import unescape_csv_text
+from headwise.io.tables.metadata import get_weights_key
 
 _logger = logging.getLogger(__name__)
 
@@ -155,7 +155,7 @@ def _group_video_rows(table: PoseTable) -> dict[int, IndexArray]:
 def _read_names(
     table: PoseTable,
     people: str | os.PathLike[str] | None,
-    tracks: dict[int, list[Track]],
+    tracks: dict[int, list[TrackSummary]],
     matcher: SourceMatcher,
     notices: list[str],
 ) -> PersonNames:
@@ -165,7 +165,7 @@ def _read_names(
     }
     if people is not None:
         return read_people(Path(people), matcher, set(first_rows), notices)
-    if not table.is_analysed:
+    if not table.is_analyzed:
         return {}
     cells = table.columns.arrays["person"]
     return {key: unescape_csv_text(cells[row]) for key, row in first_rows.items() if cells[row]}

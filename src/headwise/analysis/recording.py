@@ -24,7 +24,7 @@ from headwise.analysis.inputs.table import PoseTable
 from headwise.analysis.inputs.targets import Target, select_targets
 from headwise.analysis.measures.movement import compute_rms_angles, measure_speed
 from headwise.analysis.measures.synchrony import measure_synchrony
-from headwise.analysis.records import Event, Person, Recording, Samples, Track
+from headwise.analysis.records import Event, Person, Recording, Samples, TrackSummary
 from headwise.analysis.signals import (
     IndexArray,
     compute_relative_angles,
@@ -45,7 +45,9 @@ class RecordingAnalyzer:
     config: AnalysisConfig
     notices: list[str]
 
-    def analyze_source(self, source_index: int, rows: IndexArray, tracks: list[Track]) -> Recording:
+    def analyze_source(
+        self, source_index: int, rows: IndexArray, tracks: list[TrackSummary]
+    ) -> Recording:
         """Analyse the video rows of one source."""
         columns, source = self.table.columns, self.table.source_names[source_index]
         timeline, frame_indices = build_timeline(
@@ -210,11 +212,11 @@ class RecordingAnalyzer:
         """Return how to determine who faces whom, or None if that cannot be done."""
         if len(people) < 2 or not self.config.facing_people:
             return None
-        method = None if self.table.is_analysed else select_facing_method(people)
+        method = None if self.table.is_analyzed else select_facing_method(people)
         if method is None:
             cause = (
                 "is the output of an analysis, whose angles are not relative to the camera"
-                if self.table.is_analysed
+                if self.table.is_analyzed
                 else "has neither boxes nor positions"
             )
             self.notices.append(f"{source}: facing other people is omitted: the table {cause}")

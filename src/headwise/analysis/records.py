@@ -174,7 +174,7 @@ class View(NamedTuple):
     rotate: int | None
 
 
-class Track(NamedTuple):
+class TrackSummary(NamedTuple):
     """One track id. `person` is empty if it was dropped, and `view` is its clearest early one."""
 
     track_id: int
@@ -183,7 +183,7 @@ class Track(NamedTuple):
     start_s: float
     end_s: float
     view: View
-    is_doubtful: bool = False
+    is_ambiguous: bool = False
 
 
 @dataclass(frozen=True)
@@ -216,7 +216,7 @@ class Recording:
     timeline: Timeline
     rows: IndexArray
     row_frame_indices: IndexArray
-    tracks: list[Track]
+    tracks: list[TrackSummary]
     people: list[Person]
     events: list[Event]
     targets: dict[str, list[str]]

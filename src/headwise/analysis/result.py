@@ -19,7 +19,7 @@ from headwise.analysis.records import Recording
 from headwise.checks import check_choice
 from headwise.errors import UsageError
 from headwise.files import write_all_atomically
-from headwise.io.tables import SourceFormatter
+from headwise.io.tables.paths import SourceFormatter
 from headwise.outputs import Output, check_outputs, claim_outputs, replace_output_group
 
 if TYPE_CHECKING:
@@ -137,7 +137,7 @@ class AnalysisResult:
             )
             files["analysis.json"].write_text(description, "utf-8")
             if "people.csv" in files:
-                people = format_people(self._recordings, format_source, has_doubtful=True)
+                people = format_people(self._recordings, format_source, marks_ambiguous=True)
                 files["people.csv"].write_bytes(people.encode(errors="surrogateescape"))
             for name, recording in zip(elan_names, self._recordings, strict=True):
                 files[name].write_bytes(format_elan(recording, format_source(recording.source)))

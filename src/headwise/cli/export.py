@@ -20,7 +20,7 @@ def export(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a model as one ONNX graph, from a grey image and boxes to angles."""
-    from headwise.export.onnx import export_onnx
+    from headwise.onnx_export import export_onnx
 
     parity = export_onnx(model, output, overwrite=overwrite)
     print_message(

@@ -12,8 +12,8 @@ from headwise.datasets._recognise import load_database
 from headwise.errors import InputError
 from headwise.geometry import ANGLE_NAMES
 from headwise.geometry.camera import convert_to_line_of_sight, remove_zero
-from headwise.io.rows import POSITION_COLUMNS, ZERO_COLUMNS
-from headwise.io.tables import convert_to_rows, read_pose_columns, stack_columns
+from headwise.io.tables.poses import convert_to_rows, read_pose_columns, stack_columns
+from headwise.io.tables.rows import POSITION_COLUMNS, ZERO_COLUMNS
 
 
 def load_labels(data: str | os.PathLike[str] | LabelledHeads) -> LabelledHeads:

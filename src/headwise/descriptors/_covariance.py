@@ -90,8 +90,8 @@ def _covariance_kernel(channels: np.ndarray, ridge: float, out: np.ndarray) -> N
 def _log_covariance_kernel(channels: np.ndarray, ridge: float, out: np.ndarray) -> None:
     for first_block in range(0, len(out), LANE_COUNT):
         columns = _compute_cholesky_columns(_accumulate_covariances(channels, first_block, ridge))
-        eigenvalues = _orthogonalise_columns(columns)
-        _vectorise_logarithm(columns, eigenvalues, out[first_block : first_block + LANE_COUNT])
+        eigenvalues = _orthogonalize_columns(columns)
+        _vectorize_logarithm(columns, eigenvalues, out[first_block : first_block + LANE_COUNT])
 
 
 @jit_subroutine
@@ -150,7 +150,7 @@ def _compute_cholesky_columns(upper: np.ndarray) -> np.ndarray:
 
 
 @jit_subroutine
-def _orthogonalise_columns(columns: np.ndarray) -> np.ndarray:
+def _orthogonalize_columns(columns: np.ndarray) -> np.ndarray:
     """Apply Jacobi rotations to `columns` in place, and return their final squared norms."""
     n_channels = len(columns)
     squared_norms = allocate_aligned((n_channels, LANE_COUNT), np.float32)
@@ -196,7 +196,7 @@ def _orthogonalise_columns(columns: np.ndarray) -> np.ndarray:
 
 
 @jit_subroutine
-def _vectorise_logarithm(columns: np.ndarray, eigenvalues: np.ndarray, out: np.ndarray) -> None:
+def _vectorize_logarithm(columns: np.ndarray, eigenvalues: np.ndarray, out: np.ndarray) -> None:
     """Fill `out` (lanes, d(d+1)/2) with the upper triangles of V log(eigenvalues) V^T."""
     n_channels = len(columns)
     coefficients = np.zeros((n_channels, LANE_COUNT), np.float32)

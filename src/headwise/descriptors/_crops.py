@@ -36,10 +36,10 @@ def check_crops(crops: Crops) -> Crops:
 
 def preprocess_crops(crops: Crops, size: int) -> NDArray[np.uint8]:
     """Resize validated crops to (n, size, size), then equalise the histogram of each."""
-    equalised = np.empty((len(crops), size, size), np.uint8)
+    equalized = np.empty((len(crops), size, size), np.uint8)
     for index, crop in enumerate(crops):
-        cv2.equalizeHist(_resize_crop(crop, size), equalised[index])
-    return equalised
+        cv2.equalizeHist(_resize_crop(crop, size), equalized[index])
+    return equalized
 
 
 def _check_crop(crop: object, index: int) -> None:

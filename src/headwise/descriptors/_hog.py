@@ -10,7 +10,7 @@ from scipy.ndimage import convolve1d
 from headwise.checks import check_choice, check_integer
 from headwise.descriptors._base import Descriptor, Extractor
 from headwise.descriptors._blocks import check_grid
-from headwise.descriptors._neighbours import compute_gradients, quantise_directions
+from headwise.descriptors._neighbours import compute_gradients, quantize_directions
 
 _SMOOTHING_KERNEL = (0.25, 0.5, 0.25)
 _CLIP_VALUE = 0.2
@@ -24,7 +24,7 @@ class HOG(Descriptor):
 
     Each crop is resized to 32x32 and equalised. Pixels are binned by block (row-major) and gradient
     direction: 128 features by default. The histogram is smoothed along all three axes,
-    L2-normalised, clipped at 0.2 and normalised again.
+    L2-normalized, clipped at 0.2 and normalised again.
 
     Parameters
     ----------
@@ -89,16 +89,16 @@ def extract_hog(
     block_size = images.shape[1] // grid
     block_indices = np.arange(len(images) * grid * grid).reshape(-1, grid, grid)
     bins = n_directions * block_indices.repeat(block_size, axis=1).repeat(block_size, axis=2)
-    bins += quantise_directions(gradient_x, gradient_y, n_directions)
+    bins += quantize_directions(gradient_x, gradient_y, n_directions)
     weights = magnitude if weight_by_magnitude else np.sign(magnitude)
     histograms = np.bincount(bins.ravel(), weights.ravel(), out.size)
     histograms = histograms.reshape(*block_indices.shape, n_directions)
     for axis, padding_mode in ((1, "reflect"), (2, "reflect"), (3, "wrap")):
         histograms = convolve1d(histograms, _SMOOTHING_KERNEL, axis, mode=padding_mode)
-    normalised = _normalise_rows(histograms.reshape(out.shape))
-    out[:] = _normalise_rows(np.minimum(normalised, _CLIP_VALUE))
+    normalized = _normalize_rows(histograms.reshape(out.shape))
+    out[:] = _normalize_rows(np.minimum(normalized, _CLIP_VALUE))
 
 
-def _normalise_rows(rows: np.ndarray) -> np.ndarray:
+def _normalize_rows(rows: np.ndarray) -> np.ndarray:
     norms = np.linalg.norm(rows, axis=1, keepdims=True)
     return rows / np.where(norms > 0, norms, 1)

@@ -35,7 +35,7 @@ def compute_direction_bins(
     return np.arctan2(gradient_y, gradient_x) * (n_directions / (2 * np.pi))
 
 
-def quantise_directions(
+def quantize_directions(
     gradient_x: np.ndarray, gradient_y: np.ndarray, n_directions: int
 ) -> np.ndarray:
     """Return the nearest direction bin of each float64 gradient, rounding ties up."""

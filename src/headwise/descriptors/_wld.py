@@ -10,7 +10,7 @@ from headwise.descriptors._base import Descriptor, Extractor
 from headwise.descriptors._blocks import check_grid
 from headwise.descriptors._cwgdd_channels import compute_weber_excitation
 from headwise.descriptors._histograms import compute_block_histograms
-from headwise.descriptors._neighbours import compute_gradients, quantise_directions
+from headwise.descriptors._neighbours import compute_gradients, quantize_directions
 
 
 class WLD(Descriptor):
@@ -88,6 +88,6 @@ def extract_wld(
     # At 0 and +-45 degrees a ratio of integers can lie on a bin edge. The epsilon rounds it up.
     level = np.minimum((excitation + 1e-5) * (n_levels / 90), n_levels - 1).astype(np.intp)
     segment, segment_bin = np.divmod(level, n_bins)
-    direction = quantise_directions(*compute_gradients(images.astype(np.float64)), n_directions)
+    direction = quantize_directions(*compute_gradients(images.astype(np.float64)), n_directions)
     labels = (segment * n_directions + direction) * n_bins + segment_bin
     compute_block_histograms(labels, grid, n_levels * n_directions, out)

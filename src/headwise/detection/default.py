@@ -7,7 +7,7 @@ from headwise.detection.base import DEFAULT_CONFIG, DetectorConfig
 from headwise.detection.network_search import NetworkSearch
 from headwise.detection.proposals import ProposalNetwork, Proposals
 from headwise.detection.pyramid import Strip, compute_min_face, plan_strips, select_start_level
-from headwise.detection.verification import Cascade, compute_scores
+from headwise.detection.verification import ProposalVerifier, compute_scores
 from headwise.geometry import Detections, apply_nms
 from headwise.geometry.crops import Image, to_grey
 from headwise.geometry.heads import NO_DETECTIONS
@@ -18,7 +18,7 @@ SCORE_THRESHOLD = 0.5
 """The default `min_score`. `recipes.calibration` fits the false positive rate at it."""
 
 # Larger images are halved until they fit. This admits 12 megapixels, or 50 after one halving.
-_MAX_PHOTO_PIXELS = 13e6
+_MAX_IMAGE_PIXELS = 13e6
 # Bounds the memory of a search, whatever the size of the image.
 _STRIP_PIXELS = 400_000
 
@@ -41,13 +41,13 @@ class DefaultDetector:
         self.min_face = config.min_face
         self.min_score = SCORE_THRESHOLD if config.min_score is None else config.min_score
         self._proposal_network = ProposalNetwork(threads=config.threads)
-        self._cascade = Cascade(network, threads=config.threads)
+        self._cascade = ProposalVerifier(network, threads=config.threads)
 
     def detect(self, image: Image) -> Detections:
         """Find the heads in a still image, by descending score."""
         # Otherwise the pyramid and every crop would each convert their own pixels.
         image = to_grey(image)
-        level = select_start_level(image.shape, self.min_face, _MAX_PHOTO_PIXELS)
+        level = select_start_level(image.shape, self.min_face, _MAX_IMAGE_PIXELS)
         # Only the region's columns are searched, so its strips can be taller.
         width_ratio = max(image.shape[1] / self.region.width, 1) if self.region else 1
         strips = plan_strips(image.shape, level, round(_STRIP_PIXELS * width_ratio))
@@ -60,7 +60,7 @@ class DefaultDetector:
 
     def get_min_face(self, image_shape: tuple[int, ...]) -> float:
         """Return the height in pixels of the smallest face that `detect` searches for."""
-        return compute_min_face(image_shape, self.min_face, _MAX_PHOTO_PIXELS)
+        return compute_min_face(image_shape, self.min_face, _MAX_IMAGE_PIXELS)
 
     def propose_near_boxes(self, image: Image, xywh: NDArray[np.float64]) -> Proposals:
         """Run only the first stage, for heads of about these boxes' sizes in their surroundings."""

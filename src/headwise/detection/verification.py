@@ -58,7 +58,7 @@ class Candidates(NamedTuple):
     features: NDArray[np.float64]
 
 
-class Cascade:
+class ProposalVerifier:
     """Passes proposals through stages that reject the false ones and correct the boxes.
 
     The verifier is small and also sees the shoulders, so it rejects most false proposals. It then

@@ -8,8 +8,8 @@ import numpy as np
 from headwise.evaluation.metrics import compute_residuals
 from headwise.evaluation.result import Evaluation
 from headwise.geometry import ANGLE_NAMES
-from headwise.io.rows import BOX_COLUMNS, escape_csv_formula, format_csv
-from headwise.io.tables import SourceFormatter
+from headwise.io.tables.paths import SourceFormatter
+from headwise.io.tables.rows import BOX_COLUMNS, escape_csv_formula, format_csv
 
 _COLUMNS = (
     "source",

@@ -12,7 +12,7 @@ from headwise.datasets.table import load_labels
 from headwise.detection import DetectorChoice
 from headwise.errors import InputError
 from headwise.estimator import Estimator
-from headwise.evaluation.matching import Match, match_detections
+from headwise.evaluation.matching import LabelMatch, match_detections
 from headwise.evaluation.result import Evaluation
 from headwise.geometry import BoxTransform
 from headwise.models import ModelChoice
@@ -83,10 +83,10 @@ def evaluate(
     return Evaluation(heads, boxes, estimated, uncertainty, xywh, rotate)
 
 
-def _match_own_boxes(heads: LabelledHeads, rotate: int) -> Iterator[Match]:
+def _match_own_boxes(heads: LabelledHeads, rotate: int) -> Iterator[LabelMatch]:
     if missing_count := int(np.isnan(heads.xywh[:, 0]).sum()):
         raise InputError(
             f"{heads.name}: {missing_count} labels have no box, so boxes must be 'detector'"
         )
     for index, image in pictures_of(heads, rotate=rotate):
-        yield Match(index, image, heads.xywh[index])
+        yield LabelMatch(index, image, heads.xywh[index])

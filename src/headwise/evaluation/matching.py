@@ -23,7 +23,7 @@ type DetectionCache = dict[tuple[Path, int, float], NDArray[np.float64]]
 """The detected boxes by file, frame index and rotation."""
 
 
-class Match(NamedTuple):
+class LabelMatch(NamedTuple):
     """A labelled head, its image and its detection."""
 
     label_index: int
@@ -34,7 +34,7 @@ class Match(NamedTuple):
 
 def match_detections(
     heads: LabelledHeads, estimator: Estimator, rotate: int = 0, cache: DetectionCache | None = None
-) -> Iterator[Match]:
+) -> Iterator[LabelMatch]:
     """Detect the heads in each image, and yield every label's match, grouped by image.
 
     A label with a box matches the detection with the highest overlap, and a label without one
@@ -46,7 +46,7 @@ def match_detections(
         key = heads.paths[index], int(heads.frame[index]), rotations[index]
         if key not in cache:
             cache[key] = estimator.detect(image).xywh
-        yield Match(index, image, _select_detection(heads.xywh[index], cache[key]))
+        yield LabelMatch(index, image, _select_detection(heads.xywh[index], cache[key]))
 
 
 def fit_box_transform(

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from headwise.geometry import Frame
-from headwise.io.rows import (
+from headwise.io.tables.rows import (
     POSITION_COLUMNS,
     ROTATE_COLUMN,
     ZERO_COLUMNS,

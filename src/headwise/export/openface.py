@@ -6,7 +6,7 @@ import numpy as np
 
 from headwise.geometry import Frame, Heads, angles_to_300wlp
 from headwise.geometry.heads import NO_TRACK
-from headwise.io.rows import escape_csv_formula, format_csv
+from headwise.io.tables.rows import escape_csv_formula, format_csv
 
 _STILL_COLUMNS = ("face", "confidence")
 _VIDEO_COLUMNS = ("frame", "face_id", "timestamp", "confidence", "success")

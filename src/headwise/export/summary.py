@@ -15,7 +15,7 @@ from headwise.geometry.directions import (
     classify_direction,
 )
 from headwise.geometry.heads import NO_TRACK
-from headwise.io.rows import escape_csv_formula, format_csv
+from headwise.io.tables.rows import escape_csv_formula, format_csv
 
 MAX_STRIDE_RATIO = 3
 """Frames whose indices differ by more than this multiple of the median stride bound a gap."""
@@ -82,13 +82,13 @@ class _SourceSummary:
         self._last_stride = frame.index - previous.index
         self._last_duration_s = (frame.time_s or 0) - (previous.time_s or 0)
         self._stride_counts[self._last_stride] += 1
-        self._accumulate(self._seconds, previous.heads)
+        self._add_seconds(self._seconds, previous.heads)
 
     def compute_seconds(self) -> dict[int, NDArray[np.float64]]:
         seconds = defaultdict(_create_totals, {key: +row for key, row in self._seconds.items()})
         # The last frame is taken to last as long as the one before it.
         if self._last_frame is not None:
-            self._accumulate(seconds, self._last_frame.heads)
+            self._add_seconds(seconds, self._last_frame.heads)
         median_stride = max(statistics.median_low([*self._stride_counts.elements()] or [1]), 1)
         totals: dict[int, NDArray[np.float64]] = defaultdict(_create_totals)
         for (track_id, stride), class_seconds in seconds.items():
@@ -96,7 +96,7 @@ class _SourceSummary:
             totals[track_id] += class_seconds * (median_stride / stride if is_gap else 1)
         return totals
 
-    def _accumulate(self, seconds: dict[tuple[int, int], Any], heads: Heads) -> None:
+    def _add_seconds(self, seconds: dict[tuple[int, int], Any], heads: Heads) -> None:
         columns = classify_direction(heads.angles[:, :2]) + np.array([0, len(YAW_CLASSES)])
         columns[np.abs(heads.yaw) > AWAY_YAW_DEGREES, 0] = _AWAY_COLUMN
         for track_id, head_columns in zip(heads.track_id.tolist(), columns, strict=True):

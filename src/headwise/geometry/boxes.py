@@ -98,7 +98,7 @@ class BoxTransform(NamedTuple):
         sizes = xywh[:, 2:]
         return create_boxes(compute_box_centres(xywh) + sizes * self[:2], sizes * self[2:])
 
-    def inverse(self) -> BoxTransform:
+    def invert(self) -> BoxTransform:
         """Return the transform that undoes this one."""
         right, down, width, height = self
         return BoxTransform(-right / width, -down / height, 1 / width, 1 / height)

@@ -118,11 +118,11 @@ class Calibration:
         sensor_to_image = _IMAGE_ROTATIONS[self.rotation_degrees]
         from_centre = (points / size - 0.5) * calibrated_size @ sensor_to_image
         sensor_points = from_centre + (np.abs(calibrated_size @ sensor_to_image) - 1) / 2
-        normalised = (sensor_points - self.principal_point) / self.focal_length
+        normalized = (sensor_points - self.principal_point) / self.focal_length
         if self.distortion_model == "fisheye":
-            rays = _unproject_fisheye(normalised, self.distortion)
+            rays = _unproject_fisheye(normalized, self.distortion)
         else:
-            rays = _unproject_brown_conrady(normalised, self.distortion)
+            rays = _unproject_brown_conrady(normalized, self.distortion)
         rays[:, :2] = rays[:, :2] @ sensor_to_image.T
         return rays
 

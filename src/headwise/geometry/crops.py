@@ -110,7 +110,7 @@ def crop_head(image: Image, xywh: Sequence[float], is_panorama: bool = False) ->
 def crop_faces(image: Image, xywh: NDArray[np.floating], spec: CropSpec) -> NDArray[np.uint8]:
     """Extract an anti-aliased grey crop around each box.
 
-    Model files depend on these exact pixels, and `export.onnx.crops` reproduces them.
+    Model files depend on these exact pixels, and `onnx_export.crops` reproduces them.
 
     Parameters
     ----------

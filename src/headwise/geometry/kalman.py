@@ -140,7 +140,7 @@ class BoxFilter:
         self.time_since_update_s += elapsed_s
 
     def update(self, measurement: Box, noise_factor: float = 1.0) -> None:
-        """Correct `box` with a measurement that is `noise_factor` times as noisy as usual."""
+        """Correct `box` with a measurement that is `noise_factor` times as noisy as normal."""
         _, width, height = self.box
         innovation = abs(measurement.centre - self._centre.value) / height
         is_jump = innovation > self._MAX_INNOVATION * math.sqrt(noise_factor)

@@ -178,8 +178,8 @@ def _translate_errors(path: str | Path) -> Iterator[None]:
         raise MediaError(reason, path=path) from error
     except Exception as error:
         if isinstance(error, MemoryError) or getattr(error, "code", 0) == cv2.Error.StsNoMem:
-            raise MediaError("not enough memory to decode it", path=path) from error
-        raise MediaError(f"damaged or cut short ({format_cause(error)})", path=path) from error
+            raise MediaError("not enough memory to decode the image", path=path) from error
+        raise MediaError(f"damaged or truncated ({format_cause(error)})", path=path) from error
 
 
 def _decode_page(image: ImageFile.ImageFile, path: str | Path, colour: bool) -> Image:

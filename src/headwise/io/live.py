@@ -11,7 +11,7 @@ import numpy as np
 
 from headwise.errors import MediaError
 from headwise.io.frames import DecodedFrame, FrameRange
-from headwise.io.timeline import LiveTimeline
+from headwise.io.video.timestamps import LiveTimeline
 from headwise.opencv import silence_opencv
 
 _JOIN_TIMEOUT_S = 1.0

@@ -92,7 +92,7 @@ def read_indexed_frames(
                 yield frame.rotate(rotate)
             if not remaining_indices:
                 return
-    reason = f"it has no frame {min(remaining_indices)}; its last is frame {last_index}"
+    reason = f"there is no frame {min(remaining_indices)}; the last is frame {last_index}"
     raise MediaError(reason, path=source.name)
 
 
@@ -109,7 +109,7 @@ def read_frames_at(
     MediaError
         If the file cannot be opened.
     """
-    from headwise.io.video import Video
+    from headwise.io.video.recording import Video
 
     with Video(source.name) as video:
         yield from video.iter_frames_at(times_s, colour)
@@ -119,7 +119,7 @@ def read_duration_s(source: Source, frame_range: FrameRange) -> float | None:
     """Return how long `frame_range` lasts in a video file, or None if that is unknown."""
     if source.kind is not SourceKind.VIDEO:
         return None
-    from headwise.io.video import Video
+    from headwise.io.video.recording import Video
 
     try:
         with Video(source.name) as video:
@@ -139,7 +139,7 @@ def read_frame_size(source: Source) -> tuple[int, int]:
     """
     if source.kind is SourceKind.IMAGE:
         return read_image_size(source.name)
-    from headwise.io.video import Video
+    from headwise.io.video.recording import Video
 
     with Video(source.name) as video:
         pixel_aspect_ratio = max(float(video.stream.sample_aspect_ratio or 1), 1)
@@ -149,8 +149,8 @@ def read_frame_size(source: Source) -> tuple[int, int]:
 def _read_video(
     source: Source, frame_range: FrameRange, colour: bool, threads: int, on_error: ErrorHandler
 ) -> Generator[DecodedFrame]:
-    from headwise.io.streams import StreamReader
-    from headwise.io.video import Video
+    from headwise.io.video.recording import Video
+    from headwise.io.video.streams import StreamReader
 
     video = Video(source.name, threads, source.address or None)
     if source.kind is SourceKind.STREAM and video.is_live:

@@ -15,7 +15,6 @@ from urllib.parse import urlsplit
 
 from headwise.errors import HeadwiseError, InputError, MediaError, format_cause
 from headwise.io.images import is_still_image
-from headwise.io.metadata import METADATA_SUFFIX
 from headwise.io.suffixes import (
     IMAGE_SUFFIXES,
     MEDIA_SUFFIXES,
@@ -24,7 +23,8 @@ from headwise.io.suffixes import (
     VIDEO_SUFFIXES,
     get_suffix,
 )
-from headwise.io.tables import TableRow, read_rows
+from headwise.io.tables.metadata import METADATA_SUFFIX
+from headwise.io.tables.poses import TableRow, read_rows
 from headwise.outputs import drop_generated_files
 
 _URL_PATTERN = re.compile(r"(https?|rtsps?|rtmps?|rtp|udp|tcp|srt)://", re.IGNORECASE)
@@ -71,21 +71,21 @@ class Sources(NamedTuple):
 
     Attributes
     ----------
-    found : list of Source
+    items : list of Source
     failures : list of HeadwiseError
         An error for each argument or directory that could not be expanded.
     tables : list of str
         The tables that were read.
     """
 
-    found: list[Source]
+    items: list[Source]
     failures: list[HeadwiseError]
     tables: list[str]
 
     def iter_files(self) -> Iterator[str]:
         """Yield the path of every input file."""
         yield from self.tables
-        yield from (source.name for source in self.found if source.is_file)
+        yield from (source.name for source in self.items if source.is_file)
 
 
 def find_sources(names: SourceName | Iterable[SourceName]) -> Sources:
@@ -117,12 +117,12 @@ def find_sources(names: SourceName | Iterable[SourceName]) -> Sources:
                     continue
                 seen_keys.add(key)
                 if isinstance(item, str):
-                    sources.found.extend(_expand_file(item, sources.tables))
+                    sources.items.extend(_expand_file(item, sources.tables))
                     continue
                 # URLs that differ only in the parts that their name omits are numbered.
                 name_counts[item.name] += 1
                 suffix = f"#{name_counts[item.name]}" if name_counts[item.name] > 1 else ""
-                sources.found.append(item._replace(name=item.name + suffix))
+                sources.items.append(item._replace(name=item.name + suffix))
         except HeadwiseError as error:
             sources.failures.append(error)
     return sources

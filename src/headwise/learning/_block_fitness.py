@@ -85,12 +85,12 @@ class BlockFitness:
         block_weights = weights.astype(np.float32)
         block_length = self._centred.shape[1] // len(block_weights)
         feature_weights = block_weights.repeat(block_length)[:, None]
-        left_vectors = _orthonormalise_columns(
+        left_vectors = _orthonormalize_columns(
             np.tensordot(block_weights**2, self._block_projections, 1)
         )
-        right_vectors = _orthonormalise_columns(feature_weights * (self._centred.T @ left_vectors))
+        right_vectors = _orthonormalize_columns(feature_weights * (self._centred.T @ left_vectors))
         scores = self._centred @ (feature_weights * right_vectors)
-        return _orthogonalise_columns(scores)[:, : self._n_components]
+        return _orthogonalize_columns(scores)[:, : self._n_components]
 
     def _predict_nearest_centroid(self, scores: np.ndarray, fold: _Fold) -> np.ndarray:
         labels = self._labels[fold.train]
@@ -101,7 +101,7 @@ class BlockFitness:
         return labels[fold.initial_indices][nearest]
 
 
-def _orthogonalise_columns(matrix: np.ndarray) -> np.ndarray:
+def _orthogonalize_columns(matrix: np.ndarray) -> np.ndarray:
     """Rotate the columns to be orthogonal, sort them by norm, and drop numerically zero ones."""
     float64_matrix = matrix.astype(np.float64)
     eigenvalues, eigenvectors = np.linalg.eigh(float64_matrix.T @ float64_matrix)
@@ -109,8 +109,8 @@ def _orthogonalise_columns(matrix: np.ndarray) -> np.ndarray:
     return (float64_matrix @ eigenvectors[:, kept]).astype(np.float32)
 
 
-def _orthonormalise_columns(matrix: np.ndarray) -> np.ndarray:
-    columns = _orthogonalise_columns(matrix)
+def _orthonormalize_columns(matrix: np.ndarray) -> np.ndarray:
+    columns = _orthogonalize_columns(matrix)
     return columns / np.linalg.norm(columns, axis=0)
 
 

@@ -63,7 +63,7 @@ class NetworkEnsemble(NetworkModel):
         """Return the blended outputs for each box."""
         output = self.face_network.run_on_boxes(image, xywh, quarter_turns)
         logits = output.head_logit.tolist()
-        weights = [self.max_face_weight * _interpolate(logit, *LOGIT_RAMP) for logit in logits]
+        weights = [self.max_face_weight * _apply_ramp(logit, *LOGIT_RAMP) for logit in logits]
         indices = [index for index, weight in enumerate(weights) if weight < 1]
         if indices:
             turns = [quarter_turns[index] for index in indices] if quarter_turns else ()
@@ -74,11 +74,11 @@ class NetworkEnsemble(NetworkModel):
         for index, (x, _, width, _) in enumerate(xywh.tolist()):
             outside = max(-x, x + width - image.shape[1]) / width
             if outside > 0:
-                log_error = _interpolate(outside, *TRUNCATION_RAMP)
+                log_error = _apply_ramp(outside, *TRUNCATION_RAMP)
                 output.outputs[index, layout.LOG_ERROR_COLUMN] += log_error
         return output
 
 
-def _interpolate(value: float, inputs: tuple[float, float], outputs: tuple[float, float]) -> float:
+def _apply_ramp(value: float, inputs: tuple[float, float], outputs: tuple[float, float]) -> float:
     fraction = min(max((value - inputs[0]) / (inputs[1] - inputs[0]), 0), 1)
     return outputs[0] + fraction * (outputs[1] - outputs[0])

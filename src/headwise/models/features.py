@@ -113,10 +113,10 @@ class NetworkFeatures:
         }
 
 
-type Features = DescriptorFeatures | NetworkFeatures
+type FeatureExtractor = DescriptorFeatures | NetworkFeatures
 
 
-def parse_features(entry: dict[str, Any], threads: int) -> Features:
+def parse_features(entry: dict[str, Any], threads: int) -> FeatureExtractor:
     """Create the features that an entry of a model file describes."""
     if entry["kind"] == "network":
         to_face_box = parse_box_transform(entry["redraw"])

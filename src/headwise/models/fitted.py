@@ -23,7 +23,7 @@ from headwise.geometry import (
 from headwise.geometry.crops import Image
 from headwise.models.ensemble import NetworkEnsemble
 from headwise.models.features import (
-    Features,
+    FeatureExtractor,
     NetworkFeatures,
     parse_box_transform,
     parse_features,
@@ -90,7 +90,7 @@ class FittedModel:
 
     Attributes
     ----------
-    features : list of Features
+    features : list of FeatureExtractor
         The feature extractors.
     branches : list of Branch
     box_style : BoxTransform
@@ -105,7 +105,7 @@ class FittedModel:
         Outside it, the model falls back to the installed default model.
     """
 
-    features: list[Features]
+    features: list[FeatureExtractor]
     branches: list[Branch]
     box_style: BoxTransform
     error: float
@@ -135,7 +135,7 @@ class FittedModel:
 
         missing_count = sum(name not in columns for name in ANGLE_NAMES)
         if missing_count or self.pose_range:
-            face_boxes = self.box_style.inverse().apply(xywh)
+            face_boxes = self.box_style.invert().apply(xywh)
             reference = self.reference_network.predict(image, face_boxes)
             columns = dict(zip(ANGLE_NAMES, reference.angles.T, strict=True)) | columns
             uncertainty = np.hypot(uncertainty, reference.uncertainty * (missing_count / 3) ** 0.5)

@@ -182,7 +182,7 @@ class Network(NetworkModel):
 
 def decode_poses(outputs: NDArray[np.floating]) -> Poses:
     """Convert a pose network's columns to angles and their expected errors."""
-    # For the usual handful of heads, Python floats are several times as fast as NumPy calls.
+    # For a few heads, Python floats are several times as fast as NumPy calls.
     values = np.array(list(map(_decode_pose, outputs.tolist()))).reshape(-1, 5)
     return Poses(values[:, :3], values[:, 3], values[:, 4])
 

@@ -79,12 +79,12 @@ class FileCommitter:
             if path in earlier_paths:
                 self.deferred_paths[path] = None
             else:
-                self._commit(path)
+                self._commit_file(path)
 
     def commit_deferred(self) -> None:
         """Replace the earlier files."""
         for path in list(self.deferred_paths):
-            self._commit(path)
+            self._commit_file(path)
 
     def remove_stale(
         self, groups: Iterable[tuple[Path, str]], inputs: list[Any], overwrite: bool
@@ -105,7 +105,7 @@ class FileCommitter:
             with self.collect_errors():
                 remove_stale_outputs(directory, names, is_current, inputs)
 
-    def _commit(self, path: Path) -> None:
+    def _commit_file(self, path: Path) -> None:
         self.deferred_paths.pop(path, None)
         with self.collect_errors():
             if self._is_in_sources(path):

@@ -8,9 +8,9 @@ from typing import Any, Protocol
 from headwise.errors import UsageError
 from headwise.files import create_partial_file, get_partial_path, translate_write_errors
 from headwise.geometry import Frame, Heads
-from headwise.io.rows import escape_csv_formula, format_csv
 from headwise.io.sources import Source, SourceKind
-from headwise.io.tables import SourceFormatter
+from headwise.io.tables.paths import SourceFormatter
+from headwise.io.tables.rows import escape_csv_formula, format_csv
 from headwise.pipeline.committer import FileCommitter
 from headwise.pipeline.resume import format_source
 

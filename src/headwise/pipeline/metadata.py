@@ -12,7 +12,7 @@ from typing import Any
 import headwise
 from headwise.errors import HeadwiseError
 from headwise.files import compute_file_digest, write_atomically
-from headwise.io.metadata import list_metadata_paths, load_metadata_file
+from headwise.io.tables.metadata import list_metadata_paths, load_metadata_file
 from headwise.models import BUNDLED
 from headwise.models.sessions import WEIGHTS
 from headwise.outputs import Output, check_outputs, find_inputs

@@ -137,7 +137,7 @@ class PartialTable:
                 return
             if self.resumed_path != self.partial_path:
                 self.resumed_path.rename(self.partial_path)
-            self._rewrite()
+            self._rewrite_table()
 
     def start_segment(self, source: str, occurrence: int, fingerprint: str) -> None:
         """Attribute the following rows to a source."""
@@ -184,7 +184,7 @@ class PartialTable:
         if segments != self.journal.segments:
             self.journal.segments = segments
             with translate_write_errors(self.path):
-                self._rewrite()
+                self._rewrite_table()
 
     def commit(self) -> None:
         """Rename the partial file to the table. A live recording keeps its journal, to append."""
@@ -210,7 +210,7 @@ class PartialTable:
             self._journal_file.write(encode_entries([entry]))
             self._journal_file.flush()
 
-    def _rewrite(self) -> None:
+    def _rewrite_table(self) -> None:
         """Make the partial file hold exactly the header and `journal.segments`, in that order."""
         self.close()
         old_segments = self.journal.segments
@@ -253,7 +253,7 @@ class PartialTable:
                 new_file.writelines(_read_chunks(old_file, segment.start, segment.end))
 
     def _recover_rewrite(self) -> None:
-        """Complete or undo a `_rewrite` that was killed between its two renames or before them."""
+        """Complete or undo a rewrite that was killed before its second rename."""
         with translate_write_errors(self.path):
             if self._next_journal_path.exists() and not self._next_table_path.exists():
                 self._next_journal_path.replace(self._journal_path)

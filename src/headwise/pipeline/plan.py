@@ -44,13 +44,13 @@ def create_plan(arguments: list[Any], config: PipelineConfig, outputs: OutputCon
         If the overlay's path does not fit the sources.
     """
     if all(isinstance(argument, Source) for argument in arguments):
-        found = Sources(arguments, [], [])
+        expanded = Sources(arguments, [], [])
     else:
-        found = find_sources(arguments)
-    sources, segments = group_sources(found.found)
+        expanded = find_sources(arguments)
+    sources, segments = group_sources(expanded.items)
     tasks = create_tasks(sources, outputs)
-    input_paths: list[str | Path] = [*config.get_input_paths().values(), *found.iter_files()]
-    return Plan(tasks, segments, found.failures, input_paths)
+    input_paths: list[str | Path] = [*config.get_input_paths().values(), *expanded.iter_files()]
+    return Plan(tasks, segments, expanded.failures, input_paths)
 
 
 def list_image_paths(tasks: Iterable[Task]) -> list[Path]:

@@ -70,14 +70,16 @@ class SourceProcessor:
         writes_images = task.overlay_path is not None or task.crop_prefix is not None
         colour = estimator.detector.needs_colour or (writes_images and not source.is_file)
         # A file is decoded a second time in colour, so that writing images changes no angle.
-        colour_frames = None if colour or not writes_images else self._read(source, True, None)
+        colour_frames = (
+            None if colour or not writes_images else self._read_frames(source, True, None)
+        )
         with closing(_ImageOutputs(task, report, estimator, self._config, colour_frames)) as images:
-            decoded_frames = self._read(source, colour, report)
+            decoded_frames = self._read_frames(source, colour, report)
             if source.rows:
                 with closing(decoded_frames):
                     yield from _iter_row_frames(source, decoded_frames, estimator, images, report)
                 return
-            with closing(self._estimate(source, decoded_frames, estimator)) as results:
+            with closing(self._estimate_frames(source, decoded_frames, estimator)) as results:
                 for decoded, heads in _continue_recording(results, task.continuation):
                     images.write_overlay(decoded, heads)
                     crops = images.write_crops(decoded, heads)
@@ -90,7 +92,7 @@ class SourceProcessor:
                         decoded.unix_time_s and round(decoded.unix_time_s, 3),
                     )
 
-    def _read(
+    def _read_frames(
         self,
         source: Source,
         colour: bool,
@@ -119,7 +121,7 @@ class SourceProcessor:
                     report.image_shape = frame.pixels.shape[:2]
                 yield frame
 
-    def _estimate(
+    def _estimate_frames(
         self, source: Source, decoded_frames: Generator[DecodedFrame], estimator: Estimator
     ) -> Generator[_Result]:
         with closing(decoded_frames):
@@ -141,8 +143,8 @@ class SourceProcessor:
             reason = "a photo has no time to take as zero; give three angles"
             raise InputError(reason, path=source.name)
         frame_range = FrameRange(time_s, time_s + _ZERO_DURATION_S)
-        frames = self._read(source, estimator.detector.needs_colour, None, frame_range)
-        results = self._estimate(source, frames, estimator)
+        frames = self._read_frames(source, estimator.detector.needs_colour, None, frame_range)
+        results = self._estimate_frames(source, frames, estimator)
         heads = Heads.concatenate([heads.largest() for _, heads in results])
         if not len(heads):
             raise InputError(f"no head is visible at {time_s:g} s to take as zero", source.name)

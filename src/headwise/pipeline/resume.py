@@ -10,7 +10,7 @@ from typing import Any
 
 from headwise.errors import UsageError
 from headwise.io.sources import Source
-from headwise.io.tables import SourceFormatter
+from headwise.io.tables.paths import SourceFormatter
 from headwise.outputs import find_unused_path
 from headwise.pipeline.config import OutputConfig
 from headwise.pipeline.journal import SegmentRecord, get_file_stamp

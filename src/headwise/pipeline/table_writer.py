@@ -10,7 +10,9 @@ from headwise.errors import UsageError
 from headwise.export.openface import OpenFace
 from headwise.files import translate_write_errors
 from headwise.geometry import Frame
-from headwise.io.rows import (
+from headwise.io.sources import Source, SourceKind
+from headwise.io.tables.paths import SourceFormatter
+from headwise.io.tables.rows import (
     CSV,
     ROTATE_COLUMN,
     ZERO_COLUMNS,
@@ -18,8 +20,6 @@ from headwise.io.rows import (
     RowFormat,
     build_reference_cells,
 )
-from headwise.io.sources import Source, SourceKind
-from headwise.io.tables import SourceFormatter
 from headwise.pipeline.config import OutputConfig, PipelineConfig, Zero
 from headwise.pipeline.partial_table import PartialTable
 from headwise.pipeline.tasks import Continuation
@@ -53,7 +53,7 @@ class TableWriter:
         if outputs.table_path is not None:
             settings = settings | {"columns": self._format.header}
             self.partial_table = PartialTable(
-                outputs.table_path, _encode(self._format.header), settings
+                outputs.table_path, _encode_text(self._format.header), settings
             )
 
     def write(self, frame: Frame, source_cell: str) -> None:
@@ -73,10 +73,10 @@ class TableWriter:
         else:
             text = self._format.format_frame(frame)
         if self.partial_table is not None:
-            self.partial_table.write(_encode(text), is_live=frame.unix_time_s is not None)
+            self.partial_table.write(_encode_text(text), is_live=frame.unix_time_s is not None)
             return
         with translate_write_errors("standard output"):
-            sys.stdout.buffer.write(_encode(self._pending_header + text))
+            sys.stdout.buffer.write(_encode_text(self._pending_header + text))
             sys.stdout.buffer.flush()
         self._pending_header = ""
 
@@ -125,5 +125,5 @@ def _create_row_format(
     return (JSONLines if name == "jsonl" else CSV)(has_positions, extra_columns)
 
 
-def _encode(text: str) -> bytes:
+def _encode_text(text: str) -> bytes:
     return text.encode(errors="surrogateescape")

@@ -49,7 +49,7 @@ class ProcessPool:
 
     def __init__(self, worker_count: int) -> None:
         self.worker_count = worker_count
-        self._start()
+        self._start_workers()
 
     def submit[T](self, function: Callable[..., T], *arguments: Any) -> Future[T]:
         try:
@@ -65,7 +65,7 @@ class ProcessPool:
             return future.result()
         except BrokenExecutor as error:
             self.close()
-            self._start()
+            self._start_workers()
             raise WorkerDiedError from error
 
     def close(self) -> None:
@@ -73,7 +73,7 @@ class ProcessPool:
         self._executor.shutdown()
         self._reader.close()
 
-    def _start(self) -> None:
+    def _start_workers(self) -> None:
         # Unlike the standard pool, loky needs no main guard in the caller and can send lambdas.
         import loky
 
@@ -89,20 +89,20 @@ class ClusterPool:
     Raises
     ------
     InputError
-        If Dask is not installed or the scheduler does not answer.
+        If Dask is not installed or the scheduler does not respond.
     """
 
     def __init__(self, address: str) -> None:
         try:
             import distributed
         except ImportError as error:
-            raise UsageError('a cluster needs Dask: pip install "headwise[cluster]"') from error
+            raise UsageError("a cluster needs Dask: pip install distributed") from error
         try:
             self._client = distributed.Client(
                 address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False
             )
         except (OSError, ValueError) as error:
-            reason = f"no Dask scheduler answers ({format_cause(error)})"
+            reason = f"no Dask scheduler responds ({format_cause(error)})"
             raise InputError(reason, path=address) from error
         self._address = address
         self._executor = self._client.get_executor(pure=False)

@@ -11,7 +11,7 @@ from headwise.errors import HeadwiseError, MediaError, UsageError
 from headwise.export.opentrack import OpentrackSender
 from headwise.files import create_partial_file, get_partial_path, translate_write_errors
 from headwise.geometry import Frame
-from headwise.io.tables import SourceFormatter
+from headwise.io.tables.paths import SourceFormatter
 from headwise.outputs import Output, check_absent
 from headwise.pipeline import resume
 from headwise.pipeline.committer import FileCommitter

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from headwise.geometry.crops import Image, to_grey
 from headwise.geometry.kalman import Box
 
-type Features = NDArray[np.floating]
+type FloatArray = NDArray[np.floating]
 
 # The patch is two faces wide, and reaches from the hair to the chest. The head is at its top.
 _PATCH_SHAPE = (56, 32)
@@ -87,21 +87,21 @@ class Appearance:
         return residual <= 2 * self._std * other._std * (1 - _UNCHANGED_CORRELATION)
 
     @cached_property
-    def tones(self) -> Features:
+    def tones(self) -> FloatArray:
         """The sorted log intensities of each strip of four rows, which tolerate a change of yaw."""
         strips = _LOG_INTENSITY.take(self._patch[:, _MAX_SHIFT:-_MAX_SHIFT])
         tones = np.sort(strips.reshape(len(strips) // 4, -1)).ravel()
         return tones - tones.mean()
 
     @cached_property
-    def texture(self) -> Features:
+    def texture(self) -> FloatArray:
         """The head's high-pass filtered log intensities, normalised by their local contrast."""
         log_head = _LOG_INTENSITY.take(self._head)
         detail = log_head - cv2.blur(log_head, (5, 5))
         return detail / np.sqrt(cv2.blur(detail * detail, (7, 7)) + _MIN_CONTRAST**2)
 
     @cached_property
-    def blocks(self) -> Features:
+    def blocks(self) -> FloatArray:
         """The blocks of `texture` as unit vectors, shaped ``(block, pixel)``."""
         blocks = self.texture.take(_BLOCK_INDICES)
         return blocks / _compute_norms(blocks)
@@ -131,7 +131,7 @@ class Appearance:
         return float((texture_distances * tone_distances**0.75).min()) / _DISTANCE_UNIT
 
 
-def _compute_norms(vectors: Features) -> Features:
+def _compute_norms(vectors: FloatArray) -> FloatArray:
     return np.sqrt(np.vecdot(vectors, vectors) + 1e-6)[..., None]
 
 

@@ -111,7 +111,7 @@ class Tracker:
 
     def _track_detected_heads(self, image: Image, time_s: float) -> tuple[Detections, list[Track]]:
         """Return the detections of confirmed tracks, and those tracks, in order of id."""
-        is_lit = self._advance(image, time_s)
+        is_lit = self._predict_tracks(image, time_s)
         detections = self._detect_heads(image, time_s, is_lit)
         observations = extract_observations(image, detections, self.search.min_score)
         if self.estimator.config.min_face is not None:
@@ -135,13 +135,13 @@ class Tracker:
         self, image: Image, time_s: float, detections: Detections
     ) -> list[Track]:
         """Return a confirmed track for each of `detections`."""
-        is_lit = self._advance(image, time_s)
+        is_lit = self._predict_tracks(image, time_s)
         observations = extract_observations(image, detections, -math.inf)
         tracks = self._tracks.update(image, observations, FullFrameSearch.box_noise, is_lit)
         self._tracks.assign_ids(tracks.values())
         return [tracks[index] for index in range(len(tracks))]
 
-    def _advance(self, image: Image, time_s: float) -> bool:
+    def _predict_tracks(self, image: Image, time_s: float) -> bool:
         """Predict the tracks at `time_s`, and return whether the frame is lit."""
         scene_change = self._scene.classify_frame(image)
         if scene_change is SceneChange.CUT:

@@ -129,10 +129,10 @@ class CrossValidator:
 
     def _tune_mirroring(self, method: str) -> None:
         """Disable mirroring if it hurts, as it does when the labels' zero is not frontal."""
-        mirrored_error = self._summarise_residuals(self._residuals[method]).mean_mae
+        mirrored_error = self._summarize_residuals(self._residuals[method]).mean_mae
         self.uses_mirroring = False
         unmirrored_residuals = self._compute_validation_residuals(method)
-        unmirrored_error = self._summarise_residuals(unmirrored_residuals).mean_mae
+        unmirrored_error = self._summarize_residuals(unmirrored_residuals).mean_mae
         self.uses_mirroring = mirrored_error <= _MIRRORING_TOLERANCE * unmirrored_error
         if not self.uses_mirroring:
             self._residuals[method] = unmirrored_residuals
@@ -167,6 +167,6 @@ class CrossValidator:
         fit = self._learners[method].fit
         return fit(self._features[method], train_indices, self._samples.angles, self._groups)
 
-    def _summarise_residuals(self, residuals: NDArray[np.float64]) -> Errors:
+    def _summarize_residuals(self, residuals: NDArray[np.float64]) -> Errors:
         labels = self._samples.angles[self._samples.is_original]
         return compute_errors(labels + residuals[self._samples.is_original], labels)

@@ -50,7 +50,7 @@ def create_learner(method: str, box_transform: BoxTransform, threads: int) -> Le
     `box_transform` maps a detector's boxes to the labels' boxes.
     """
     if method == "network":
-        network = NetworkFeatures(box_transform.inverse(), threads=threads)
+        network = NetworkFeatures(box_transform.invert(), threads=threads)
         return _create_ridge_learner(method, FeatureSpec(network, []))
 
     _, _, relative_width, relative_height = box_transform

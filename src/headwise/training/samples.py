@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwise.datasets import LabelledHeads
-from headwise.evaluation.matching import Match
+from headwise.evaluation.matching import LabelMatch
 from headwise.geometry import BoxTransform, Poses, mirror_angles, wrap_degrees
 from headwise.geometry.crops import Image
 from headwise.geometry.heads import NO_POSES
 from headwise.models import PoseModel
-from headwise.models.features import Features
+from headwise.models.features import FeatureExtractor
 from headwise.models.layers import Layer, run_layers
 from headwise.progress import ProgressCallback
 
@@ -24,7 +24,7 @@ _TARGET_BOX_COUNT = 1400
 class FeatureSpec(NamedTuple):
     """A feature extractor, and fixed layers that reduce its dimension to save memory."""
 
-    extractor: Features
+    extractor: FeatureExtractor
     projection: list[Layer]
 
     def extract_with_mirror_images(self, image: Image, xywh: NDArray[np.float64]) -> np.ndarray:
@@ -55,7 +55,7 @@ class TrainingSamples(NamedTuple):
 
 def extract_samples(
     heads: LabelledHeads,
-    matches: Iterable[Match],
+    matches: Iterable[LabelMatch],
     box_transform: BoxTransform,
     feature_specs: Sequence[FeatureSpec],
     *,
@@ -90,7 +90,7 @@ def extract_samples(
             continue
 
         xywh = _augment_boxes(source_boxes, samples_per_head, rng)
-        face_box = box_transform.inverse().apply(xywh[:1])
+        face_box = box_transform.invert().apply(xywh[:1])
         default_poses.append(default_model.predict(match.image, face_box))
         network_poses.append(network.predict(match.image, face_box))
         for spec_index, spec in enumerate(feature_specs):

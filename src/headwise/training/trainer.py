@@ -115,7 +115,7 @@ def train(
         progress("Comparing labelled and detected boxes", 0, None)
         cache: DetectionCache = {}
         box_transform = fit_box_transform(heads, estimator, rotate, cache)
-        network_features = NetworkFeatures(box_transform.inverse(), threads=threads)
+        network_features = NetworkFeatures(box_transform.invert(), threads=threads)
         learners = {name: create_learner(name, box_transform, threads) for name in candidates}
         samples = extract_samples(
             heads,

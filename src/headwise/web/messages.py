@@ -9,7 +9,7 @@ from starlette.websockets import WebSocket, WebSocketDisconnect
 from headwise.errors import HeadwiseError
 from headwise.export.colours import get_track_colour
 from headwise.geometry import Frame, Heads
-from headwise.io.rows import COLUMNS, build_rows, get_columns
+from headwise.io.tables.rows import COLUMNS, build_rows, get_columns
 
 type Record = dict[str, Any]
 

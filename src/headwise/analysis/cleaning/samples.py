@@ -18,7 +18,7 @@ from headwise.analysis.signals import (
     integrate_rotation,
 )
 from headwise.geometry import ANGLE_NAMES, angles_to_rotation
-from headwise.io.rows import POSITION_COLUMNS
+from headwise.io.tables.rows import POSITION_COLUMNS
 
 _MEDIAN_UNCERTAINTY_FACTOR = 2.0
 
@@ -135,7 +135,7 @@ def _interpolate_gaps(
         keys = np.union1d(before, before + 1)
         quaternions[is_filled] = Slerp(keys, rotations[keys])(before + fractions[:, 0]).as_quat()
 
-    def interpolate(measured: FloatArray) -> FloatArray:
+    def interpolate_column(measured: FloatArray) -> FloatArray:
         values = measured[previous]
         values[is_filled] += fractions * (measured[before + 1] - measured[before])
         return values
@@ -146,11 +146,11 @@ def _interpolate_gaps(
         time_s=time_s,
         duration_s=timeline.duration_s[frame_indices],
         rotations=Rotation.from_quat(quaternions),
-        xywh=interpolate(table.get_boxes(rows)),
-        position=interpolate(
+        xywh=interpolate_column(table.get_boxes(rows)),
+        position=interpolate_column(
             np.column_stack([get_numbers(name)[rows] for name in POSITION_COLUMNS])
         ),
-        uncertainty=interpolate(get_numbers("uncertainty")[rows, None])[:, 0],
+        uncertainty=interpolate_column(get_numbers("uncertainty")[rows, None])[:, 0],
         previous_rows=rows[previous],
         next_rows=rows[previous + is_filled],
         breaks=is_long_gap[previous[:-1]],

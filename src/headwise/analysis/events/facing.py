@@ -21,8 +21,8 @@ from headwise.analysis.inputs.targets import Target
 from headwise.analysis.records import Event, Interval, Person, Samples
 from headwise.analysis.signals import FloatArray, IndexArray
 from headwise.geometry import angles_to_rotation, compute_box_centres
-from headwise.io.columns import Columns
-from headwise.io.rows import ZERO_COLUMNS
+from headwise.io.tables.columns import Columns
+from headwise.io.tables.rows import ZERO_COLUMNS
 
 POSITIONS = "head positions"
 IMAGE_PLANE = "image plane"

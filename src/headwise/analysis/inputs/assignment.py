@@ -7,7 +7,7 @@ import numpy as np
 
 from headwise.analysis.inputs.table import PoseTable
 from headwise.analysis.inputs.tracks import read_views, select_view
-from headwise.analysis.records import Track
+from headwise.analysis.records import TrackSummary
 from headwise.analysis.signals import BoolArray, FloatArray, group_indices
 from headwise.errors import HeadwiseError
 from headwise.geometry import ANGLE_NAMES, compute_box_centres
@@ -19,17 +19,21 @@ _DISTANCE_PER_LOG_SIZE = 3.0
 # A track that starts this soon after another ends is also compared with where that one ended.
 _MAX_CONTINUATION_S = 2.0
 _APPEARANCE_WEIGHT = 0.7
-# A head whose angles vary less is probably a picture, and counts as this fraction of its time.
-_MIN_ANGLE_STD, _PICTURE_WEIGHT = 0.7, 0.01
+# A head whose angles vary less is probably a poster, and counts as this fraction of its time.
+_MIN_ANGLE_STD, _STATIC_WEIGHT = 0.7, 0.01
 # An assignment is doubtful above this distance, or above this fraction of the next best one.
-_DOUBTFUL_DISTANCE, _DOUBTFUL_RATIO = 0.5, 0.6
+_AMBIGUOUS_DISTANCE, _AMBIGUOUS_RATIO = 0.5, 0.6
 # The distance of simultaneous tracks. Averaged over two clusters, it still exceeds every other.
 _SIMULTANEOUS_DISTANCE = 1e12
 
 
 def assign_tracks(
-    table: PoseTable, source_index: int, tracks: list[Track], person_count: int, notices: list[str]
-) -> list[Track]:
+    table: PoseTable,
+    source_index: int,
+    tracks: list[TrackSummary],
+    person_count: int,
+    notices: list[str],
+) -> list[TrackSummary]:
     """Name the tracks "person 1" and so on from left to right, and drop those that fit nobody.
 
     Tracks are clustered by average linkage, and those that share a frame never merge. If more than
@@ -66,24 +70,28 @@ def assign_tracks(
         key=lambda members: np.average(locations[members, 0, 0], weights=weights[members])
     )
 
-    assigned = [track._replace(person="", is_doubtful=True) for track in tracks]
+    assigned = [track._replace(person="", is_ambiguous=True) for track in tracks]
     for number, members in enumerate(clusters, 1):
         for index in members:
-            is_doubtful = False
+            is_ambiguous = False
             if index != members[weights[members].argmax()]:
                 means = [
                     np.average(distances[index, others], weights=weights[others])
                     for others in (cluster[cluster != index] for cluster in clusters)
                 ]
                 own = means.pop(number - 1)
-                is_doubtful = own > min([_DOUBTFUL_DISTANCE, *np.multiply(_DOUBTFUL_RATIO, means)])
+                is_ambiguous = own > min(
+                    [_AMBIGUOUS_DISTANCE, *np.multiply(_AMBIGUOUS_RATIO, means)]
+                )
             name = f"person {number}"
-            assigned[index] = tracks[index]._replace(person=name, is_doubtful=bool(is_doubtful))
+            assigned[index] = tracks[index]._replace(person=name, is_ambiguous=bool(is_ambiguous))
     notices += _describe_assignment(source, assigned, person_count)
     return assigned
 
 
-def _describe_assignment(source: str, tracks: Sequence[Track], person_count: int) -> list[str]:
+def _describe_assignment(
+    source: str, tracks: Sequence[TrackSummary], person_count: int
+) -> list[str]:
     notices = []
     if len(tracks) < person_count:
         notices.append(
@@ -96,7 +104,7 @@ def _describe_assignment(source: str, tracks: Sequence[Track], person_count: int
         ids = [
             str(track.track_id)
             for track in tracks
-            if track.is_doubtful and (not track.person) == is_dropped
+            if track.is_ambiguous and (not track.person) == is_dropped
         ]
         if ids:
             listed = ", ".join(ids[:20]) + (", ..." if ids[20:] else "")
@@ -104,7 +112,7 @@ def _describe_assignment(source: str, tracks: Sequence[Track], person_count: int
     return notices
 
 
-def _find_simultaneous_tracks(table: PoseTable, tracks: Sequence[Track]) -> BoolArray:
+def _find_simultaneous_tracks(table: PoseTable, tracks: Sequence[TrackSummary]) -> BoolArray:
     from scipy import sparse
 
     rows = np.concatenate([track.rows for track in tracks])
@@ -114,17 +122,19 @@ def _find_simultaneous_tracks(table: PoseTable, tracks: Sequence[Track]) -> Bool
     return ((presence @ presence.T).toarray() > 0) & ~np.eye(len(tracks), dtype=bool)
 
 
-def _locate_track(table: PoseTable, track: Track) -> FloatArray:
+def _locate_track(table: PoseTable, track: TrackSummary) -> FloatArray:
     """Return the median, first and last centre and face height. They are 1 without boxes."""
     xywh = table.get_boxes(track.rows)
     points = np.nan_to_num(np.column_stack([compute_box_centres(xywh), xywh[:, 3]]), nan=1)
     return np.array([np.median(points, axis=0), points[0], points[-1]])
 
 
-def _compute_position_distances(tracks: Sequence[Track], locations: FloatArray) -> FloatArray:
+def _compute_position_distances(
+    tracks: Sequence[TrackSummary], locations: FloatArray
+) -> FloatArray:
     """Return distances from 0, for the same seat or a continued path, to 1."""
 
-    def compare(first: FloatArray, second: FloatArray) -> FloatArray:
+    def compare_locations(first: FloatArray, second: FloatArray) -> FloatArray:
         (x, y, height), (other_x, other_y, other_height) = first.T[..., None], second.T
         shift = np.hypot(x - other_x, y - other_y) / np.sqrt(height * other_height)
         return np.hypot(shift, _DISTANCE_PER_LOG_SIZE * np.log(height / other_height))
@@ -132,13 +142,15 @@ def _compute_position_distances(tracks: Sequence[Track], locations: FloatArray) 
     medians, firsts, lasts = locations.transpose(1, 0, 2)
     starts_s, ends_s = np.array([(track.start_s, track.end_s) for track in tracks]).T
     gaps_s = starts_s - ends_s[:, None]
-    steps = np.where((gaps_s > 0) & (gaps_s < _MAX_CONTINUATION_S), compare(lasts, firsts), np.inf)
-    distances = np.minimum.reduce([compare(medians, medians), steps, steps.T])
+    steps = np.where(
+        (gaps_s > 0) & (gaps_s < _MAX_CONTINUATION_S), compare_locations(lasts, firsts), np.inf
+    )
+    distances = np.minimum.reduce([compare_locations(medians, medians), steps, steps.T])
     return np.minimum(distances / _MAX_DISTANCE, 1)
 
 
 def _compute_appearance_distances(
-    table: PoseTable, source_index: int, tracks: Sequence[Track], is_simultaneous: BoolArray
+    table: PoseTable, source_index: int, tracks: Sequence[TrackSummary], is_simultaneous: BoolArray
 ) -> FloatArray:
     """Return distances that are about 1 between different people, or NaN without a frame."""
     from scipy.spatial.distance import cdist
@@ -165,7 +177,7 @@ def _compute_appearance_distances(
     return distances.clip(max=2)
 
 
-def _compute_weight(table: PoseTable, track: Track) -> float:
+def _compute_weight(table: PoseTable, track: TrackSummary) -> float:
     angles = np.column_stack([table.columns.get_numbers(name)[track.rows] for name in ANGLE_NAMES])
-    is_picture = np.nan_to_num(angles).std(axis=0).max() < _MIN_ANGLE_STD
-    return len(track.rows) * (_PICTURE_WEIGHT if is_picture else 1)
+    is_static = np.nan_to_num(angles).std(axis=0).max() < _MIN_ANGLE_STD
+    return len(track.rows) * (_STATIC_WEIGHT if is_static else 1)

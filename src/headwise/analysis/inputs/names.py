@@ -8,9 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from headwise.errors import InputError
-from headwise.io.cells import unescape_csv_text
-from headwise.io.columns import Columns
-from headwise.io.tables import resolve_source
+from headwise.io.tables.cells import unescape_csv_text
+from headwise.io.tables.columns import Columns
+from headwise.io.tables.paths import resolve_source
 
 _MAX_STEM_LENGTH = 50
 
@@ -52,7 +52,7 @@ class SourceMatcher:
         self._indices_by_path: dict[str, int] = {}
         self._indices_by_name = defaultdict(list)
         for index, (source, name) in enumerate(zip(sources, names, strict=True)):
-            self._indices_by_path.setdefault(_normalize(source), index)
+            self._indices_by_path.setdefault(_normalize_source(source), index)
             for key in {name, Path(name).name}:
                 self._indices_by_name[key].append(index)
 
@@ -66,7 +66,9 @@ class SourceMatcher:
         indices: list[int | None] = []
         for row_index, escaped_cell in enumerate(columns.get_texts("source")):
             cell = unescape_csv_text(escaped_cell)
-            paths = (_normalize(resolve_source(cell, directory)) for directory in directories)
+            paths = (
+                _normalize_source(resolve_source(cell, directory)) for directory in directories
+            )
             matches = [
                 self._indices_by_path[path] for path in paths if path in self._indices_by_path
             ]
@@ -78,5 +80,5 @@ class SourceMatcher:
         return indices
 
 
-def _normalize(source: str) -> str:
+def _normalize_source(source: str) -> str:
     return os.path.abspath(source)  # noqa: PTH100  # The file need not exist.

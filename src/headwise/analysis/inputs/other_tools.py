@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from headwise.analysis.signals import BoolArray, FloatArray
 from headwise.errors import InputError
 from headwise.geometry import ANGLE_NAMES, angles_from_300wlp
-from headwise.io.cells import NumberKind
-from headwise.io.chunks import Schema
-from headwise.io.columns import Columns
-from headwise.io.rows import BOX_COLUMNS, POSITION_COLUMNS
-from headwise.io.tables import stack_columns, validate_pose_columns
+from headwise.io.tables.cells import NumberKind
+from headwise.io.tables.chunks import Schema
+from headwise.io.tables.columns import Columns
+from headwise.io.tables.poses import stack_columns, validate_pose_columns
+from headwise.io.tables.rows import BOX_COLUMNS, POSITION_COLUMNS
 
 _OPENFACE_ANGLES = ("pose_Ry", "pose_Rx", "pose_Rz")
 _OPENFACE_POSITION = ("pose_Tx", "pose_Ty", "pose_Tz")

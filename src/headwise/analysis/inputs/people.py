@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from headwise.analysis.inputs.names import SourceMatcher, read_names, require_columns
-from headwise.analysis.records import Recording, Track
-from headwise.io.cells import NumberKind, escape_csv_text
-from headwise.io.chunks import Schema
-from headwise.io.columns import read_columns
-from headwise.io.rows import format_csv
+from headwise.analysis.records import Recording, TrackSummary
+from headwise.io.tables.cells import NumberKind, escape_csv_text
+from headwise.io.tables.chunks import Schema
+from headwise.io.tables.columns import read_columns
+from headwise.io.tables.rows import format_csv
 
 _SCHEMA = Schema(
     "track_id", {"track_id": NumberKind.INTEGER}, ("person", "source"), "track_id,person"
@@ -54,7 +54,9 @@ def read_people(
     return names
 
 
-def apply_names(names: PersonNames, source_index: int, tracks: Sequence[Track]) -> list[Track]:
+def apply_names(
+    names: PersonNames, source_index: int, tracks: Sequence[TrackSummary]
+) -> list[TrackSummary]:
     """Name one source's tracks. An unlisted id keeps its number, unless that is a listed name."""
     listed = [
         names.get((source_index, track.track_id), names.get((None, track.track_id)))
@@ -71,7 +73,7 @@ def apply_names(names: PersonNames, source_index: int, tracks: Sequence[Track]) 
 def format_people(
     recordings: Sequence[Recording],
     format_source: Callable[[str], str] = str,
-    has_doubtful: bool = False,
+    marks_ambiguous: bool = False,
 ) -> str:
     """Return the people file that reproduces the current names."""
     rows = [["track_id", "person", "source", "doubtful"]] + [
@@ -79,10 +81,10 @@ def format_people(
             str(track.track_id),
             escape_csv_text(track.person),
             escape_csv_text(format_source(recording.source)),
-            str(int(track.is_doubtful)),
+            str(int(track.is_ambiguous)),
         ]
         for recording in recordings
         for track in recording.tracks
     ]
-    is_included = (True, True, len(recordings) > 1, has_doubtful)
+    is_included = (True, True, len(recordings) > 1, marks_ambiguous)
     return format_csv(itertools.compress(row, is_included) for row in rows)

@@ -23,16 +23,11 @@ from headwise.errors import InputError
 from headwise.geometry import Frame
 from headwise.geometry.head_size import FACE_HEIGHT_MM
 from headwise.geometry.heads import NO_TRACK
-from headwise.io.columns import Columns
-from headwise.io.metadata import read_metadata
-from headwise.io.rows import BOX_COLUMNS, POSITION_COLUMNS
-from headwise.io.tables import (
-    POSE_SCHEMA,
-    convert_frames,
-    index_sources,
-    read_pose_columns,
-    resolve_source,
-)
+from headwise.io.tables.columns import Columns
+from headwise.io.tables.metadata import read_metadata
+from headwise.io.tables.paths import resolve_source
+from headwise.io.tables.poses import POSE_SCHEMA, convert_frames, index_sources, read_pose_columns
+from headwise.io.tables.rows import BOX_COLUMNS, POSITION_COLUMNS
 
 _MIN_RECORDING_ROW_COUNT = 10
 _NOMINAL_FOCAL_LENGTH = 1000.0
@@ -76,7 +71,7 @@ class PoseTable:
     has_angles: BoolArray
 
     @property
-    def is_analysed(self) -> bool:
+    def is_analyzed(self) -> bool:
         """Whether this is the pose table that an analysis wrote."""
         return {"person", "interpolated"} <= self.columns.arrays.keys()
 

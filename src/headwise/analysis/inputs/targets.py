@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from headwise.analysis.inputs.names import SourceMatcher, read_names, require_columns
-from headwise.io.cells import NumberKind
-from headwise.io.chunks import Schema
-from headwise.io.columns import read_columns
+from headwise.io.tables.cells import NumberKind
+from headwise.io.tables.chunks import Schema
+from headwise.io.tables.columns import read_columns
 
 _RANGES = {"yaw": (-360, 360), "pitch": (-90, 90), "radius": (0.1, 180)}
 _SCHEMA = Schema(

@@ -8,17 +8,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwise.analysis.inputs.table import PoseTable
-from headwise.analysis.records import Track, View
+from headwise.analysis.records import TrackSummary, View
 from headwise.analysis.signals import IndexArray, group_indices
 from headwise.geometry.heads import NO_TRACK
-from headwise.io.columns import Columns
-from headwise.io.rows import BOX_COLUMNS, ROTATE_COLUMN
+from headwise.io.tables.columns import Columns
+from headwise.io.tables.rows import BOX_COLUMNS, ROTATE_COLUMN
 
 # A track's view is from its start, so that little of the video has to be read.
 _VIEW_SEARCH_S = 10.0
 
 
-def list_tracks(table: PoseTable, rows: IndexArray) -> list[Track]:
+def list_tracks(table: PoseTable, rows: IndexArray) -> list[TrackSummary]:
     """Return the tracks in one source's `rows`, each named by its id."""
     times_s = table.columns.get_numbers("time_s")
     rows = rows[np.argsort(times_s[rows], kind="stable")]
@@ -28,7 +28,9 @@ def list_tracks(table: PoseTable, rows: IndexArray) -> list[Track]:
             own_rows = rows[indices]
             time_s = times_s[own_rows]
             view = select_view(table.columns, own_rows[time_s <= time_s[0] + _VIEW_SEARCH_S])
-            tracks.append(Track(track_id, str(track_id), own_rows, time_s[0], time_s[-1], view))
+            tracks.append(
+                TrackSummary(track_id, str(track_id), own_rows, time_s[0], time_s[-1], view)
+            )
     return tracks
 
 

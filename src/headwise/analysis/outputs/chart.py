@@ -80,7 +80,7 @@ def build_lanes(recording: Recording, people: list[Person]) -> list[Lane]:
 def decimate_angle(person: Person, axis: int, resolution_s: float) -> Line:
     """Return the line of one angle, which breaks at gaps and where the angle wraps."""
     samples = person.samples
-    time_s, degrees, is_connected = _decimate(
+    time_s, degrees, is_connected = _decimate_series(
         samples.time_s, person.angles[:, axis], samples.breaks, resolution_s
     )
     return time_s, degrees, is_connected & (np.abs(np.diff(degrees)) <= 180)
@@ -92,10 +92,10 @@ def decimate_speed(person: Person, resolution_s: float) -> Line:
     (indices,) = np.isfinite(values).nonzero()
     if not len(indices):
         return np.empty(0), np.empty(0), np.empty(0, bool)
-    return _decimate(time_s[indices], values[indices], np.diff(indices) > 1, resolution_s)
+    return _decimate_series(time_s[indices], values[indices], np.diff(indices) > 1, resolution_s)
 
 
-def _decimate(
+def _decimate_series(
     time_s: FloatArray, values: FloatArray, breaks: BoolArray, resolution_s: float
 ) -> Line:
     """Keep the minimum and maximum of each `resolution_s` seconds, so that no peak is lost."""

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from headwise.io.cells import escape_csv_text
-from headwise.io.rows import escape_csv_formula
+from headwise.io.tables.cells import escape_csv_text
+from headwise.io.tables.rows import escape_csv_formula
 
 _CHUNK_ROW_COUNT = 1 << 16
 # These are floats only so that they can be NaN.

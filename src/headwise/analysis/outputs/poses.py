@@ -10,7 +10,7 @@ from headwise.analysis.inputs.table import PoseTable
 from headwise.analysis.records import Person, Recording
 from headwise.analysis.signals import IndexArray, group_indices
 from headwise.geometry import ANGLE_NAMES, angles_from_rotation, angles_to_rotation
-from headwise.io.rows import BOX_COLUMNS, COLUMN_DECIMALS, POSITION_COLUMNS, ZERO_COLUMNS
+from headwise.io.tables.rows import BOX_COLUMNS, COLUMN_DECIMALS, POSITION_COLUMNS, ZERO_COLUMNS
 
 _INTEGER_COLUMNS = ("frame", "track_id")
 _ADDED_COLUMNS = {"person": object, "interpolated": bool}
@@ -41,7 +41,7 @@ def _copy_rows(table: PoseTable, rows: IndexArray) -> NDArray[np.void]:
     for name, column in table.columns.arrays.items():
         fields[name] = np.int64 if name in _INTEGER_COLUMNS else column.dtype
     output_names = {name: name for name in fields}
-    for name in () if table.is_analysed else _ADDED_COLUMNS.keys() & fields.keys():
+    for name in () if table.is_analyzed else _ADDED_COLUMNS.keys() & fields.keys():
         while output_names[name] in fields:
             output_names[name] = f"input_{output_names[name]}"
     dtype = {output_names[name]: field for name, field in fields.items()} | _ADDED_COLUMNS
@@ -50,7 +50,7 @@ def _copy_rows(table: PoseTable, rows: IndexArray) -> NDArray[np.void]:
         values = column[rows]
         if name in _INTEGER_COLUMNS:
             values = np.nan_to_num(values, nan=-1)
-        elif name == "interpolated" and table.is_analysed:
+        elif name == "interpolated" and table.is_analyzed:
             values = values == "1"
         output[output_names[name]] = values
     output["source"] = np.array(table.source_names, object)[table.source_indices[rows]]

@@ -9,7 +9,7 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from headwise.analysis.inputs.tracks import read_views
-from headwise.analysis.records import Track
+from headwise.analysis.records import TrackSummary
 from headwise.errors import HeadwiseError
 from headwise.geometry.crops import crop_head
 
@@ -18,7 +18,7 @@ _SIZE = (120, 120)
 _logger = logging.getLogger(__name__)
 
 
-def create_thumbnails(video: Path, tracks: Sequence[Track], rotate: int) -> dict[int, str]:
+def create_thumbnails(video: Path, tracks: Sequence[TrackSummary], rotate: int) -> dict[int, str]:
     """Return JPEG data URLs by track id, for as many of `tracks` as the video can provide."""
     thumbnails = {}
     try:

@@ -77,7 +77,7 @@ def compute_pairwise_distances(features: FeatureMatrix) -> DistanceMatrix:
     return compute_squared_distances(centred, centred)
 
 
-def normalise_distances(pairwise_distances: DistanceMatrix, train: Indices) -> DistanceMatrix:
+def normalize_distances(pairwise_distances: DistanceMatrix, train: Indices) -> DistanceMatrix:
     """Return the columns `train`, divided by the training set's total variance."""
     distances = pairwise_distances[:, train]
     total_variance = distances[train].mean() / 2
@@ -87,7 +87,7 @@ def normalise_distances(pairwise_distances: DistanceMatrix, train: Indices) -> D
 def score_rbf_svm(features: FeatureMatrix, fold: Fold, axis: str) -> Score:
     """Score `make_rbf_svm` with subject-disjoint inner folds, computing each kernel only once."""
     parameter_grid = make_rbf_svm().param_grid
-    distances = normalise_distances(compute_pairwise_distances(features), fold.train)
+    distances = normalize_distances(compute_pairwise_distances(features), fold.train)
     kernels = {gamma: np.exp(-gamma * distances) for gamma in parameter_grid["svm__gamma"]}
     labels = fold.labels[axis]
     inner_splits = fold.create_inner_splits()

@@ -64,7 +64,7 @@ def generate_clip(
     """
     rng = np.random.default_rng(seed)
     poses = subject_heads[_select_pose_sequence(subject_heads, rng)]
-    face_boxes = box_transform.inverse().apply(poses.xywh)
+    face_boxes = box_transform.invert().apply(poses.xywh)
     # One scale for the whole clip: a box's size changes with the pose, but the head's does not.
     scale = scene.face_height / np.median(face_boxes[:, 3])
     images = dict(pictures_of(poses))

@@ -58,7 +58,7 @@ def extract_face_crops(heads: LabelledHeads, runner: FoldRunner) -> FaceCrops:
     crops_by_index = {}
     images = runner.track_progress("Reading images", pictures_of(boxed_heads), len(boxed_heads))
     for index, image in images:
-        detector_box = refined_box = box_transform.inverse().apply(boxed_heads.xywh[[index]])
+        detector_box = refined_box = box_transform.invert().apply(boxed_heads.xywh[[index]])
         for _ in range(_BOX_REFINEMENT_STEPS):
             refined_box = network.run_on_boxes(image, refined_box).corrected_boxes
         crops_by_index[index] = (

@@ -11,7 +11,7 @@ from headwise.descriptors import LBIF
 from headwise.experiments.papers.classifiers import (
     DistanceMatrix,
     compute_pairwise_distances,
-    normalise_distances,
+    normalize_distances,
 )
 from headwise.experiments.papers.context import ExperimentContext
 from headwise.experiments.papers.crops import append_mirrored_crops
@@ -94,7 +94,7 @@ def _compute_kernel(
 ) -> NDArray[np.float64]:
     """Return the RBF kernel between all samples and the training samples."""
     train, sample_count = mirrored_fold.train, mirrored_fold.sample_count
-    normalised = [normalise_distances(matrix, train) for matrix in distance_matrices]
+    normalized = [normalize_distances(matrix, train) for matrix in distance_matrices]
     is_mirrored = np.arange(sample_count) >= sample_count // 2
     scales = np.where(is_mirrored[:, None] == is_mirrored[train], 1, _MIRROR_KERNEL_SCALE)
-    return scales * np.exp(-_RBF_GAMMA * np.mean(normalised, axis=0))
+    return scales * np.exp(-_RBF_GAMMA * np.mean(normalized, axis=0))

@@ -11,14 +11,14 @@ from roll_dataset import ROLLS, write_images, write_labels
 from synthetic_images import FACE, create_background, load_portrait, paste_face
 
 import headwise
-from headwise.export.onnx import crops, graph
-from headwise.export.onnx.builder import GraphBuilder
 from headwise.geometry import BoxTransform, CropSpec, crop_faces, geodesic_degrees, to_grey
 from headwise.models import layers
 from headwise.models.features import NetworkFeatures
 from headwise.models.fitted import LOG_ERROR, QUATERNION, Branch, FittedModel
 from headwise.models.network import FACE_NETWORK, HEAD_NETWORK
 from headwise.models.sessions import open_session
+from headwise.onnx_export import crops, graph
+from headwise.onnx_export.builder import GraphBuilder
 
 GREY = to_grey(load_portrait())
 # A face box, one around the whole head, one from brow to chin, and two that leave the image.
@@ -58,7 +58,7 @@ def create_fitted_model(output_names):
         return rng.normal(size=shape).astype(np.float32)
 
     transform = BoxTransform(0.02, 0.1, 0.7, 0.75)
-    features = NetworkFeatures(transform.inverse())
+    features = NetworkFeatures(transform.invert())
     (row,) = features.extract_features(features.crop(GREY, transform.apply(FACE[None])))
     count = len(output_names)
     reduction = [
@@ -192,7 +192,7 @@ def test_existing_file_is_replaced_only_with_overwrite(command, tmp_path):
 def test_missing_onnx_package_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.delitem(sys.modules, graph.__name__)
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(headwise.UsageError, match=r"needs onnx: .*headwise\[export\]"):
+    with pytest.raises(headwise.UsageError, match=r"needs onnx: pip install onnx"):
         headwise.export_onnx("default", tmp_path / "model.onnx")
 
 

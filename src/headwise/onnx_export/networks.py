@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from headwise.export.onnx.builder import Tensor, concatenate, where
-from headwise.export.onnx.crops import crop_faces
 from headwise.models import Network, NetworkEnsemble, ensemble, layout, releases
 from headwise.models import network as constants
 from headwise.models.base import LABEL_ERROR
 from headwise.models.network import NetworkModel
+from headwise.onnx_export.builder import Tensor, concatenate, where
+from headwise.onnx_export.crops import crop_faces
 
 _COLUMN_INDICES = np.arange(layout.POSE_OUTPUT_COUNT)
 
@@ -102,12 +102,12 @@ def _run_on_boxes(
     if isinstance(model, NetworkEnsemble):
         face = _run_on_boxes(model.face_network, image, xywh, quarter_turns)
         head = _run_on_boxes(model.head_network, image, xywh, quarter_turns)
-        weight = _interpolate(face.take([layout.HEAD_LOGIT_COLUMN], 1), *ensemble.LOGIT_RAMP)
+        weight = _apply_ramp(face.take([layout.HEAD_LOGIT_COLUMN], 1), *ensemble.LOGIT_RAMP)
         x, _, width, _ = xywh.split_columns(4)
         image_width = image.get_shape().take([1]).astype(np.float64)
         outside = ((-1 * x).maximum(x + width - image_width) / width).astype(np.float32)
         is_error_column = _COLUMN_INDICES == layout.LOG_ERROR_COLUMN
-        truncation = _interpolate(outside, *ensemble.TRUNCATION_RAMP) @ is_error_column[None]
+        truncation = _apply_ramp(outside, *ensemble.TRUNCATION_RAMP) @ is_error_column[None]
         return head + model.max_face_weight * weight * (face - head) + truncation
     assert isinstance(model, Network)
     if model.has_quaternion_layout:
@@ -151,7 +151,7 @@ def _turn_outputs_back(outputs: Tensor, quarter_turns: Tensor) -> Tensor:
     return outputs
 
 
-def _interpolate(
+def _apply_ramp(
     values: Tensor, inputs: tuple[float, float], outputs: tuple[float, float]
 ) -> Tensor:
     fraction = ((values - inputs[0]) / (inputs[1] - inputs[0])).maximum(0).minimum(1)

@@ -4,10 +4,10 @@ from collections import deque
 from collections.abc import Generator, Iterable
 
 from headwise.errors import MediaError, format_cause
-from headwise.io.container import VideoContainer
-from headwise.io.decoding import RecordingDecoder, TimedFrame, is_damaged
 from headwise.io.frames import DecodedFrame, FrameRange
-from headwise.io.video_pixels import FrameConverter
+from headwise.io.video.container import VideoContainer
+from headwise.io.video.decoding import RecordingDecoder, TimedFrame, is_damaged
+from headwise.io.video.pixels import FrameConverter
 
 # Timestamps are rounded to the container's clock, often to the millisecond.
 _ROUNDING_S = 5e-4
@@ -83,7 +83,7 @@ class Video(VideoContainer):
         if packets.error:
             return f"{truncation} ({format_cause(packets.error)})"
         if last.time_s < frame_range.start - _ROUNDING_S:
-            return f"it ends at {last.time_s:.2f} s, before {frame_range.start:g} s"
+            return f"the video ends at {last.time_s:.2f} s, before {frame_range.start:g} s"
         if decoder.error_count and not self.has_timestamps:
             # Without timestamps, there is no telling where the rejected packets belonged.
             return f"damaged: {decoder.error_count} frames could not be decoded"

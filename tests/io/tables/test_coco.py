@@ -4,7 +4,7 @@ import re
 import pytest
 
 from headwise import InputError
-from headwise.io.tables import read_rows
+from headwise.io.tables.poses import read_rows
 
 JSON_LINES = '{"source": "a.jpg"}\n{"source": "b.jpg"}\n'
 

@@ -5,12 +5,12 @@ import onnx
 
 import headwise
 from headwise.errors import UsageError
-from headwise.export.onnx.builder import GraphBuilder, Tensor, concatenate
-from headwise.export.onnx.fitted import predict_fitted
-from headwise.export.onnx.networks import PoseTensors, predict_network
 from headwise.models import PoseModel
 from headwise.models.fitted import FittedModel
 from headwise.models.network import NetworkModel
+from headwise.onnx_export.builder import GraphBuilder, Tensor, concatenate
+from headwise.onnx_export.fitted import predict_fitted
+from headwise.onnx_export.networks import PoseTensors, predict_network
 
 _DESCRIPTION = """Head pose from face boxes.
 image: uint8 (height, width), grey.
@@ -34,7 +34,7 @@ def build_graph(model: PoseModel) -> bytes:
     # Loops and networks need at least one row, so an empty input is padded with a unit box.
     box_count = boxes.get_shape().take([0])
     padded = concatenate([boxes, boxes.promote([[0, 0, 1, 1]])], 0).take_first(box_count.maximum(1))
-    angles, uncertainty = _predict(model, image, padded.astype(np.float64))
+    angles, uncertainty = _predict_poses(model, image, padded.astype(np.float64))
     graph = builder.build_model(
         {
             "angles": (angles.take_first(box_count), ["count", 3]),
@@ -51,7 +51,7 @@ def build_graph(model: PoseModel) -> bytes:
     return bytes(graph.SerializeToString())
 
 
-def _predict(model: PoseModel, image: Tensor, xywh: Tensor) -> PoseTensors:
+def _predict_poses(model: PoseModel, image: Tensor, xywh: Tensor) -> PoseTensors:
     # Models do not translate themselves, so that estimation never depends on `onnx`.
     match model:
         case NetworkModel():

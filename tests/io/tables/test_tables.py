@@ -11,16 +11,11 @@ from hypothesis import strategies as st
 
 import headwise
 from headwise import Frame, Heads, HeadwiseError, InputError, MediaError
-from headwise.io.cells import NumberKind, escape_csv_text, unescape_csv_text
-from headwise.io.chunks import Schema
-from headwise.io.rows import CSV, JSONLines
-from headwise.io.tables import (
-    SourceFormatter,
-    convert_frames,
-    read_pose_columns,
-    read_rows,
-    resolve_source,
-)
+from headwise.io.tables.cells import NumberKind, escape_csv_text, unescape_csv_text
+from headwise.io.tables.chunks import Schema
+from headwise.io.tables.paths import SourceFormatter, resolve_source
+from headwise.io.tables.poses import convert_frames, read_pose_columns, read_rows
+from headwise.io.tables.rows import CSV, JSONLines
 
 CLEAN = (
     "source,x,y,w,h,yaw,pitch,roll,subject\n"

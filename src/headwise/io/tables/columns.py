@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwise.errors import InputError
-from headwise.io.cells import NumberKind, find_decimal_mark, parse_number
-from headwise.io.chunks import Schema, SplitTable, split_table
 from headwise.io.suffixes import SPREADSHEET_SUFFIXES, get_suffix
+from headwise.io.tables.cells import NumberKind, find_decimal_mark, parse_number
+from headwise.io.tables.chunks import Schema, SplitTable, split_table
 from headwise.text import read_text
 
 _SWAP_MARKS = str.maketrans(".,", ",.")

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import av
 
-from headwise.io.container import VideoContainer
-from headwise.io.packets import PacketReader, VideoPacket
-from headwise.io.timeline import LOOKAHEAD_FRAMES, RecordingTimeline
+from headwise.io.video.container import VideoContainer
+from headwise.io.video.packets import PacketReader, VideoPacket
+from headwise.io.video.timestamps import LOOKAHEAD_FRAMES, RecordingTimeline
 
 # The most frames by which decoding order differs from presentation order, in H.264 and HEVC.
 _MAX_REORDER_FRAMES = 16

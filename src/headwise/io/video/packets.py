@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import av
 
-from headwise.io.container import VideoContainer
+from headwise.io.video.container import VideoContainer
 
 # The bytes that may lie between two consecutive packets' payloads in an intact file.
 _MAX_HEADER_BYTES = 64

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from headwise.errors import InputError, format_cause
-from headwise.io.chunks import Chunk
+from headwise.io.tables.chunks import Chunk
 from headwise.text import read_text
 
 _EXPECTED = "expected COCO JSON, with images (id, file_name) and annotations (image_id, bbox)"

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from headwise.errors import InputError
-from headwise.io.cells import NumberKind
+from headwise.io.tables.cells import NumberKind
 
 # Larger chunks fall out of the processor's cache.
 _CHUNK_ROW_COUNT = 1024

@@ -10,7 +10,6 @@ from av.video.reformatter import ColorRange, VideoReformatter
 from numpy.typing import NDArray
 
 from headwise.geometry.crops import Image
-from headwise.io.container import VideoContainer
 from headwise.io.frames import check_size, orient_image
 from headwise.io.levels import (
     Levels,
@@ -19,6 +18,7 @@ from headwise.io.levels import (
     get_nominal_levels,
     select_levels,
 )
+from headwise.io.video.container import VideoContainer
 
 # The pixel formats whose first plane is luma, as bytes or little-endian 16-bit integers.
 _LUMA_PLANE_FORMATS = re.compile(r"nv12|nv21|(gray|yuv[aj]?\d{3}p)(\d+le)?")

@@ -10,11 +10,11 @@ from contextlib import suppress
 import av
 
 from headwise.errors import MediaError, format_cause
-from headwise.io.container import VideoContainer
 from headwise.io.frames import DecodedFrame, FrameRange
-from headwise.io.hls import PlaylistClock
-from headwise.io.timeline import LiveTimeline
-from headwise.io.video_pixels import FrameConverter
+from headwise.io.video.container import VideoContainer
+from headwise.io.video.hls import PlaylistClock
+from headwise.io.video.pixels import FrameConverter
+from headwise.io.video.timestamps import LiveTimeline
 
 RECONNECT_TIMEOUT_S = 30.0
 RECONNECT_INTERVAL_S = 0.5
@@ -96,7 +96,7 @@ class StreamReader:
         try:
             for frame in self._decode_frames(container):
                 timestamp_s = frame.time if has_timestamps else None
-                arrival_s = self._advance(container.name, timestamp_s)
+                arrival_s = self._register_frame(container.name, timestamp_s)
                 if arrival_s is None:
                     continue
                 if self._time_s >= self._range.end:
@@ -140,7 +140,7 @@ class StreamReader:
             has_started |= bool(frames)
             yield from frames
 
-    def _advance(self, name: str, timestamp_s: float | None) -> float | None:
+    def _register_frame(self, name: str, timestamp_s: float | None) -> float | None:
         """Count and time a frame, and report the loss that it ends, if any.
 
         Return its arrival time on the monotonic clock, or None if it repeats an earlier frame.

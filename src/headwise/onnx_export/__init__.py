@@ -12,7 +12,7 @@ from headwise.models.fitted import FACE_FEATURES_WARNING, FittedModel
 from headwise.outputs import Output, claim_outputs
 
 if TYPE_CHECKING:
-    from headwise.export.onnx.parity import ParityResult
+    from headwise.onnx_export.parity import ParityResult
 
 _logger = logging.getLogger(__name__)
 
@@ -48,10 +48,10 @@ def export_onnx(
         If the model cannot be loaded, or the graph fails the check. Nothing is written.
     """
     try:
-        from headwise.export.onnx.graph import build_graph
-        from headwise.export.onnx.parity import check_parity
+        from headwise.onnx_export.graph import build_graph
+        from headwise.onnx_export.parity import check_parity
     except ModuleNotFoundError as error:
-        raise UsageError(f'exporting needs {error.name}: pip install "headwise[export]"') from error
+        raise UsageError(f"exporting needs {error.name}: pip install onnx") from error
 
     inputs = [] if model in BUNDLED else [model]
     with claim_outputs([Output(path, (".onnx",))], inputs, overwrite):

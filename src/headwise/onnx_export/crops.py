@@ -6,8 +6,8 @@ a difference of one grey level into a few tenths of a degree. Two-element vector
 
 import numpy as np
 
-from headwise.export.onnx.builder import Tensor, where
 from headwise.geometry import CropSpec
+from headwise.onnx_export.builder import Tensor, where
 
 # The sampling steps, in pixels, above which the patch is halved once more.
 _HALVING_THRESHOLDS = 2.0 ** np.arange(1, 24)
@@ -48,8 +48,8 @@ def _crop_square(image: Tensor, corner: Tensor, side: Tensor, size: int) -> Tens
     mean = patch.sum(axis=1).astype(np.float64).sum(axis=0) / _count_elements(patch)
     border_value = mean.astype(np.float32).apply("Round")
     offsets = step * np.arange(sample_count)
-    samples = _interpolate(patch, origin.take([1]) + offsets, border_value, axis=1)
-    samples = _interpolate(samples, origin.take([0]) + offsets, border_value, axis=0)
+    samples = _interpolate_linearly(patch, origin.take([1]) + offsets, border_value, axis=1)
+    samples = _interpolate_linearly(samples, origin.take([0]) + offsets, border_value, axis=0)
     crop = _average_blocks(samples.apply("Round"), level.promote([2]))
     return crop.astype(np.uint8).reshape(1, size, size)
 
@@ -74,7 +74,9 @@ def _average_blocks(grey: Tensor, block_size: Tensor) -> Tensor:
     return _floor(grey / 4 + 0.5)
 
 
-def _interpolate(grey: Tensor, positions: Tensor, border_value: Tensor, axis: int) -> Tensor:
+def _interpolate_linearly(
+    grey: Tensor, positions: Tensor, border_value: Tensor, axis: int
+) -> Tensor:
     """Sample linearly along one axis, with `border_value` outside the array."""
     shape = (1, -1) if axis else (-1, 1)
     length = grey.get_shape().take([axis]).astype(np.float64)

@@ -1,12 +1,9 @@
 """Read the project's table: as columns, as rows of labels or boxes, or as frames."""
 
-import functools
 import itertools
 import math
 import os
-import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,12 +13,14 @@ from numpy.typing import NDArray
 from headwise.errors import InputError
 from headwise.geometry import ANGLE_NAMES, Frame, Heads
 from headwise.geometry.heads import NO_TRACK
-from headwise.io.cells import NumberKind
-from headwise.io.chunks import Chunk, Schema, SplitTable, fold_heading
-from headwise.io.coco import read_coco
-from headwise.io.columns import Columns, collect_columns, read_columns
 from headwise.io.frames import ROTATIONS
-from headwise.io.rows import (
+from headwise.io.suffixes import MEDIA_SUFFIXES, VIDEO_SUFFIXES, get_suffix
+from headwise.io.tables.cells import NumberKind
+from headwise.io.tables.chunks import Chunk, Schema, SplitTable, fold_heading
+from headwise.io.tables.coco import read_coco
+from headwise.io.tables.columns import Columns, collect_columns, read_columns
+from headwise.io.tables.paths import resolve_source
+from headwise.io.tables.rows import (
     BOX_COLUMNS,
     POSITION_COLUMNS,
     ROTATE_COLUMN,
@@ -30,8 +29,6 @@ from headwise.io.rows import (
     build_rows,
     get_columns,
 )
-from headwise.io.suffixes import MEDIA_SUFFIXES, VIDEO_SUFFIXES, get_suffix
-from headwise.text import LEGACY_ENCODINGS
 
 POSE_SCHEMA = Schema(
     key="source",
@@ -56,7 +53,6 @@ _CORNER_BOX_COLUMNS = (
 _GENERIC_COLUMNS = frozenset(("width", "height", "left", "right"))
 _MAX_COORDINATE = 1e7
 _FRAMES_PER_CHUNK = 1024
-_LIVE_SOURCE = re.compile(r"camera \d+$|[a-z]{3,}://", re.IGNORECASE)
 
 
 class TableRow(NamedTuple):
@@ -236,55 +232,6 @@ def index_sources(columns: Columns) -> tuple[list[str], NDArray[np.intp]]:
         for cell in dict.fromkeys(cells)
     }
     return list(source_indices), np.array([cell_indices[cell] for cell in cells], np.intp)
-
-
-def resolve_source(cell: str, directory: Path) -> str:
-    """Return a `source` cell of a table in `directory` as a path from the working directory."""
-    if _LIVE_SOURCE.match(cell):
-        return cell
-    # The os.path predicates never raise, even for a name that the system rejects.
-    path = str(directory / cell)
-    if "\\" in cell and not os.path.exists(path):  # noqa: PTH110
-        path = str(directory / cell.replace("\\", "/"))
-    if not cell.isascii() and not os.path.exists(path):  # noqa: PTH110
-        # A table holds a file name that is not UTF-8 as its original bytes.
-        for encoding in LEGACY_ENCODINGS:
-            with suppress(UnicodeError):
-                if os.path.exists(raw_path := directory / os.fsdecode(cell.encode(encoding))):  # noqa: PTH110
-                    return str(raw_path)
-    if ".." in cell and not os.path.islink(directory):  # noqa: PTH114
-        shortened = os.path.normpath(path)
-        if "\0" not in path and os.path.realpath(shortened) == os.path.realpath(path):
-            return shortened
-    return path
-
-
-class SourceFormatter:
-    """Converts sources to the `source` cells of a table in `directory`."""
-
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory.resolve()
-        self.format_source = functools.lru_cache(maxsize=64)(self._format_source)
-        self._find_relative_directory = functools.lru_cache(maxsize=64)(self._compute_relative_path)
-
-    def format_path(self, name: str) -> str:
-        """Return a relative path as seen from the table's directory, and an absolute one as is."""
-        path = Path(name)
-        if path.is_absolute():
-            return name
-        return (self._find_relative_directory(path.parent) / path.name).as_posix()
-
-    def _format_source(self, source: str) -> str:
-        """Return `format_path` of an existing file, and a camera or stream's name as is."""
-        return self.format_path(source) if os.path.exists(source) else source  # noqa: PTH110
-
-    def _compute_relative_path(self, directory: Path) -> Path:
-        # ".." is relative to a directory's real location, not to the links that led to it.
-        absolute = directory.resolve() if ".." in directory.parts else directory.absolute()
-        try:
-            return Path(os.path.relpath(absolute, self._directory))
-        except ValueError:  # It is on another drive.
-            return absolute
 
 
 def _read_crops(columns: Columns, rows: NDArray[np.intp]) -> tuple[str, ...]:

@@ -10,9 +10,9 @@ import pytest
 from loopback_server import serve
 from numbered_clips import read_all, read_number, write_numbered_clip
 
-from headwise.io import streams
-from headwise.io.container import VideoContainer
 from headwise.io.frames import FrameRange
+from headwise.io.video import streams
+from headwise.io.video.container import VideoContainer
 
 RATE, SEGMENT_FRAME_COUNT, SEGMENT_COUNT = 100, 10, 20
 

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwise.errors import UsageError
-from headwise.export.onnx import networks
-from headwise.export.onnx.builder import Tensor, concatenate
-from headwise.export.onnx.networks import PoseTensors, compute_hypot, compute_norms
 from headwise.geometry import ANGLE_NAMES, BoxTransform
 from headwise.models import layers, pose_range
-from headwise.models.features import Features, NetworkFeatures
+from headwise.models.features import FeatureExtractor, NetworkFeatures
 from headwise.models.fitted import LOG_ERROR, QUATERNION, Branch, FittedModel
+from headwise.onnx_export import networks
+from headwise.onnx_export.builder import Tensor, concatenate
+from headwise.onnx_export.networks import PoseTensors, compute_hypot, compute_norms
 
 
 def predict_fitted(model: FittedModel, image: Tensor, xywh: Tensor) -> PoseTensors:
@@ -40,7 +40,7 @@ def predict_fitted(model: FittedModel, image: Tensor, xywh: Tensor) -> PoseTenso
 
     missing_count = sum(name not in columns for name in ANGLE_NAMES)
     if missing_count or model.pose_range:
-        face_boxes = _transform_boxes(xywh, model.box_style.inverse())
+        face_boxes = _transform_boxes(xywh, model.box_style.invert())
         reference = networks.predict_network(model.reference_network, image, face_boxes)
         columns = dict(zip(ANGLE_NAMES, reference.angles.split_columns(3), strict=True)) | columns
         reference_error = reference.uncertainty * math.sqrt(missing_count / 3)
@@ -77,7 +77,7 @@ def _wrap_degrees(degrees: Tensor) -> Tensor:
     return degrees - 360 * ((degrees + 180) / 360).apply("Floor")
 
 
-def _check_exportable(extractor: Features) -> NetworkFeatures:
+def _check_exportable(extractor: FeatureExtractor) -> NetworkFeatures:
     if isinstance(extractor, NetworkFeatures):
         return extractor
     raise UsageError(

@@ -100,7 +100,7 @@ class VideoContainer:
             if not is_cover_art and stream.codec_context is not None:
                 check_size(self.name, stream.codec_context.width, stream.codec_context.height)
                 return stream
-        raise MediaError("it has no video stream that can be decoded", path=self.name)
+        raise MediaError("no video stream can be decoded", path=self.name)
 
     def _get_frame_rate(self) -> float:
         rate = float(self.stream.guessed_rate or self.stream.average_rate or _DEFAULT_FRAME_RATE)
@@ -116,14 +116,14 @@ def _open_file(path: str) -> InputContainer:
     try:
         return av.open(f"file:{Path(path).absolute()}", container_options=options)
     except av.FFmpegError:
-        raise MediaError("not a photo or video, or damaged or cut short", path=path) from None
+        raise MediaError("not a photo or video, or damaged or truncated", path=path) from None
 
 
 def _open_url(name: str, url: str) -> InputContainer:
     # Reading a file needs neither module, and they take 30 ms to import.
     import ssl
 
-    from headwise.io.hls import open_https_playlist
+    from headwise.io.video.hls import open_https_playlist
 
     scheme, _, url_path, *_ = urlsplit(url.lower())
     # Any scheme can lead to TLS, through a redirect or a playlist.

@@ -1,0 +1,1 @@
+"""Tables: the parser, the pose table and its metadata."""
