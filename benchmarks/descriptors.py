@@ -189,10 +189,10 @@ def main() -> None:
             CWGDD(), compute_cwgdd_with_numpy, source_crops[:1], calls=100, target_speedup=4
         )
         compare_with_numpy(
-            LBIF(), compute_lbif_with_numpy, source_crops[::4], calls=1, target_speedup=6
+            LBIF(), compute_lbif_with_numpy, source_crops[::4], calls=1, target_speedup=12
         )
         compare_with_numpy(
-            LBIF(), compute_lbif_with_numpy, source_crops[:1], calls=20, target_speedup=6
+            LBIF(), compute_lbif_with_numpy, source_crops[:1], calls=20, target_speedup=12
         )
         print(f"\n{'features':>15}{'64 crops':>10}{'1 crop':>10}{'published':>11}")
         for descriptor_class in DESCRIPTOR_CLASSES:

@@ -8,7 +8,7 @@ import numpy as np
 from headwise.descriptors._histograms import compute_block_histograms
 from headwise.descriptors._lbp import compute_binary_patterns
 
-maps = np.arange(16, dtype=np.float32).reshape(1, 4, 4)
+maps = np.arange(1024, dtype=np.float32).reshape(1, 32, 32)
 patterns = compute_binary_patterns(maps, np.array([[-1, 0]]))
 histogram = np.empty(2, np.float32)
 compute_block_histograms(patterns, 1, 2, histogram)
@@ -32,4 +32,4 @@ def test_compilation_is_logged_once_and_cached(tmp_path):
     second_run, later_cache_files = run_script()
     assert second_run.stderr == ""
     assert later_cache_files == cache_files
-    assert second_run.stdout == first_run.stdout == "[0.75 0.25]\n"
+    assert second_run.stdout == first_run.stdout == "[0.96875 0.03125]\n"

@@ -38,14 +38,18 @@ def jit_kernel(*signature: Any) -> Callable[[Callable[..., None]], LazyKernel]:
     return lambda function: LazyKernel(function, signature)
 
 
-def jit_subroutine(function: Callable[..., Any]) -> Callable[..., Any]:
+def jit_subroutine(function: Callable[..., Any], inline: bool = False) -> Callable[..., Any]:
     """Decorate a function that only kernels call.
 
     Numba invalidates a cached kernel only when the kernel's own file changes. Keep a subroutine in
     the file of its callers, and delete `__pycache__` after editing this file or `_simd.py`.
     """
-    options: dict[str, Any] = _JIT_OPTIONS | {"no_cpython_wrapper": True}
+    options: dict[str, Any] = _JIT_OPTIONS | {"no_cpython_wrapper": True, "forceinline": inline}
     return numba.njit(**options)(function)
+
+
+jit_inline = functools.partial(jit_subroutine, inline=True)
+"""Decorate a subroutine whose SIMD vectors must stay in its caller's registers."""
 
 
 @register_jitable

@@ -6,9 +6,8 @@ same operations, so a constant region gives exactly equal responses, which an FF
 """
 
 import functools
-import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float32, int64, uint8
@@ -18,13 +17,17 @@ from headwise.descriptors._compile import (
     allocate_aligned,
     declare_input,
     declare_output,
+    jit_inline,
     jit_kernel,
     jit_subroutine,
 )
+from headwise.descriptors._simd import LANE_COUNT, broadcast_scalar, load, load_half, maximum, store
 
 _X, _Y = 0, 1
 _EVEN, _ODD = 0, 1
-_TAPS_PER_PASS = 3
+_SIZE, _HALF = LANE_COUNT, LANE_COUNT // 2
+# A row of the intermediate planes holds the even values, and then the odd ones.
+_STRIDE = 2 * _SIZE
 
 
 class GaborBank(NamedTuple):
@@ -55,8 +58,7 @@ def create_gabor_bank(
     # Rounding makes cos(90 degrees) an exact zero.
     directions = directions.round(15)
 
-    n_passes = math.ceil(radii.max() / _TAPS_PER_PASS)
-    distances = np.arange(1 + n_passes * _TAPS_PER_PASS)
+    distances = np.arange(1 + radii.max())
     envelopes = np.exp(-0.5 * (distances / sigma[:, None]) ** 2) / sigma[:, None]
     envelopes[distances > radii[:, None]] = 0
     phases = np.einsum("s,wa,d->swad", wave_numbers, directions, distances)
@@ -86,13 +88,12 @@ def compute_half_octave_wavelengths(n_scales: int) -> tuple[float, ...]:
 def compute_gabor_energy(
     image: NDArray[np.uint8], bank: GaborBank, out: NDArray[np.float32]
 ) -> None:
-    """Fill `out` (n_bands, n_orientations, height, width) with squared response magnitudes.
+    """Fill `out` (n_bands, n_orientations, 32, 32) with squared response magnitudes.
 
     A band is the maximum over n_scales / n_bands consecutive scales. Borders use symmetric padding.
     """
-    _gabor_energy_kernel(
-        image, bank.taps, bank.radii, bank.dc_offsets, out.reshape(*out.shape[:2], -1)
-    )
+    assert image.shape == out.shape[2:] == (_SIZE, _SIZE)
+    _gabor_energy_kernel(image, bank.taps, bank.radii, bank.dc_offsets, out)
 
 
 @jit_kernel(
@@ -100,139 +101,143 @@ def compute_gabor_energy(
     declare_input(float32, 5),
     declare_input(int64, 1),
     declare_input(float32, 1),
-    declare_output(float32, 3),
+    declare_output(float32, 4),
 )
 def _gabor_energy_kernel(
     image: np.ndarray, taps: np.ndarray, radii: np.ndarray, dc_offsets: np.ndarray, out: np.ndarray
 ) -> None:
-    height, width = image.shape
-    n_bands, n_orientations, n_pixels = out.shape
+    # A row of the image is one SIMD vector, so each filter's sums stay in registers.
+    n_bands, n_orientations, _, _ = out.shape
     n_scales, n_waves, _, _, n_taps = taps.shape
-    max_radius = n_taps - 1
-    shifted = _stack_shifted_copies(image, max_radius)
-    margin = max_radius * width
-    row_responses = allocate_aligned((2, n_pixels + 2 * margin), np.float32)
-    row_responses.fill(0)
-    interior_even = row_responses[_EVEN, margin : margin + n_pixels]
-    interior_odd = row_responses[_ODD, margin : margin + n_pixels]
-    responses = allocate_aligned((5, n_pixels), np.float32)
-    cos_cos, cos_sin, sin_cos = responses[0], responses[1], responses[2]
-    sin_sin, blurred = responses[3], responses[4]
-    x_distances, y_distances = np.empty(n_taps, np.uint64), np.empty(n_taps, np.uint64)
-    for tap in range(n_taps):
-        x_distances[tap], y_distances[tap] = tap * n_pixels, tap * width
+    margin, envelope = n_taps - 1, n_waves - 1
+    # The wave at 90 degrees is constant along x, so it shares the envelope's row responses.
+    vertical = -1 if n_orientations % 2 else n_orientations // 2
+    folded = _fold_rows(image, n_taps)
+    rows = allocate_aligned((n_waves, (_SIZE + 2 * margin) * _STRIDE), np.float32)
+    dc_terms = allocate_aligned((_SIZE, _SIZE), np.float32)
 
+    out.fill(0)
     for scale in range(n_scales):
-        band, index_in_band = divmod(scale, n_scales // n_bands)
-        radius = radii[scale]
-        # Iterate in reverse: every wave needs the response to the unmodulated envelope.
-        for wave in range(n_waves - 1, -1, -1):
-            x_taps, y_taps = taps[scale, wave, _X], taps[scale, wave, _Y]
-            _convolve_even_odd(shifted, x_distances, x_taps, radius, interior_even, interior_odd)
-            _reflect_margin_rows(row_responses, height, width, radius)
-            if wave == n_waves - 1:
-                _convolve_even_odd(
-                    row_responses[_EVEN], y_distances, y_taps, radius, blurred, cos_sin
-                )
-                continue
-            _convolve_even_odd(row_responses[_EVEN], y_distances, y_taps, radius, cos_cos, cos_sin)
-            _convolve_even_odd(row_responses[_ODD], y_distances, y_taps, radius, sin_cos, sin_sin)
-
-            dc_offset = dc_offsets[scale]
-            for mirrored in range(2 if 0 < 2 * wave < n_orientations else 1):
-                energy = out[band, n_orientations - wave if mirrored else wave]
-                sign = np.float32(-1 if mirrored else 1)
-                for pixel in range(n_pixels):
-                    real = cos_cos[pixel] - sign * sin_sin[pixel] - dc_offset * blurred[pixel]
-                    imaginary = cos_sin[pixel] + sign * sin_cos[pixel]
-                    squared_magnitude = real * real + imaginary * imaginary
-                    energy[pixel] = (
-                        max(energy[pixel], squared_magnitude)
-                        if index_in_band
-                        else squared_magnitude
+        band, radius = scale // (n_scales // n_bands), radii[scale]
+        for y in range(_SIZE):
+            for wave in range(n_waves):
+                if wave != vertical:
+                    even, odd = _filter_row(folded, y, taps, (scale, wave, _X), radius)
+                    store(rows, (wave, (margin + y) * _STRIDE), even)
+                    store(rows, (wave, (margin + y) * _STRIDE + _SIZE), odd)
+        _reflect_rows(rows, margin, radius)
+        for y in range(_SIZE):
+            left, _, right, _ = _filter_columns(
+                rows, envelope, (margin + y) * _STRIDE, _HALF, taps, (scale, envelope, _Y), radius
+            )
+            store(dc_terms, (y, 0), dc_offsets[scale] * left)
+            store(dc_terms, (y, _HALF), dc_offsets[scale] * right)
+        # The waves at 0 and 90 degrees lack an odd part along one axis, which halves their work.
+        for wave in range(envelope):
+            index, mirrored_wave = (scale, wave, _Y), n_orientations - wave
+            for y in range(_SIZE):
+                start = (margin + y) * _STRIDE
+                if wave == vertical:
+                    sums = _filter_columns(rows, envelope, start, _HALF, taps, index, radius)
+                    _keep_max_energy(out, (band, wave, y, 0), sums[0], sums[1], dc_terms)
+                    _keep_max_energy(out, (band, wave, y, _HALF), sums[2], sums[3], dc_terms)
+                    continue
+                for x in range(0, _SIZE, _HALF):
+                    if wave == 0:
+                        sums = _filter_columns(rows, wave, start + x, _SIZE, taps, index, radius)
+                        _keep_max_energy(out, (band, wave, y, x), sums[0], sums[2], dc_terms)
+                        continue
+                    cos_cos, cos_sin, sin_cos, sin_sin = _filter_columns(
+                        rows, wave, start + x, _SIZE, taps, index, radius
                     )
+                    real, imaginary = cos_cos - sin_sin, cos_sin + sin_cos
+                    _keep_max_energy(out, (band, wave, y, x), real, imaginary, dc_terms)
+                    real, imaginary = cos_cos + sin_sin, cos_sin - sin_cos
+                    _keep_max_energy(out, (band, mirrored_wave, y, x), real, imaginary, dc_terms)
 
 
-@jit_subroutine
-def _convolve_even_odd(
-    source: np.ndarray,
-    distances: np.ndarray,
-    taps: np.ndarray,
-    radius: int,
-    even: np.ndarray,
-    odd: np.ndarray,
+@jit_inline
+def _keep_max_energy(
+    out: np.ndarray, index: tuple[int, ...], real: Any, imaginary: Any, dc_terms: np.ndarray
 ) -> None:
-    """Filter the interior of flat `source` into `even` and `odd`; tap k is `distances[k]` away."""
-    n_pixels = len(even)
-    # Unsigned indices avoid Numba's negative-index check, which would prevent vectorisation.
-    origin = np.uint64((len(source) - n_pixels) // 2)
-    centre_tap = taps[_EVEN, 0]
-    for pixel in range(np.uint64(n_pixels)):
-        even[pixel] = centre_tap * source[origin + pixel]
-        odd[pixel] = 0
-    for first_tap in range(1, radius + 1, _TAPS_PER_PASS):
-        even_1, even_2 = taps[_EVEN, first_tap], taps[_EVEN, first_tap + 1]
-        even_3 = taps[_EVEN, first_tap + 2]
-        odd_1, odd_2 = taps[_ODD, first_tap], taps[_ODD, first_tap + 1]
-        odd_3 = taps[_ODD, first_tap + 2]
-        # Loading the distances from memory hides that they are affine in `first_tap`. LLVM would
-        # otherwise hoist its alias check out of this loop, fail it, and run the scalar code.
-        distance_1, distance_2 = distances[first_tap], distances[first_tap + 1]
-        distance_3 = distances[first_tap + 2]
-        for pixel in range(np.uint64(n_pixels)):
-            after_1 = source[origin + distance_1 + pixel]
-            before_1 = source[origin - distance_1 + pixel]
-            after_2 = source[origin + distance_2 + pixel]
-            before_2 = source[origin - distance_2 + pixel]
-            after_3 = source[origin + distance_3 + pixel]
-            before_3 = source[origin - distance_3 + pixel]
-            even[pixel] = (
-                even[pixel]
-                + even_1 * (after_1 + before_1)
-                + even_2 * (after_2 + before_2)
-                + even_3 * (after_3 + before_3)
-            )
-            odd[pixel] = (
-                odd[pixel]
-                + odd_1 * (after_1 - before_1)
-                + odd_2 * (after_2 - before_2)
-                + odd_3 * (after_3 - before_3)
-            )
+    real -= load_half(dc_terms, index[2:])
+    store(out, index, maximum(load_half(out, index), real * real + imaginary * imaginary))
 
 
 @jit_subroutine
-def _stack_shifted_copies(image: np.ndarray, max_radius: int) -> np.ndarray:
-    """Concatenate all horizontal shifts of `image`, so that row filters become flat loops."""
-    height, width = image.shape
-    padded = np.empty((height, width + 2 * max_radius), np.float32)
-    for x in range(width + 2 * max_radius):
-        column = _reflect_index(x - max_radius, width)
-        for y in range(height):
-            padded[y, x] = image[y, column]
-    copies = allocate_aligned(((2 * max_radius + 1) * height * width,), np.float32)
-    for shift in range(2 * max_radius + 1):
-        for y in range(height):
-            start = np.uint64((shift * height + y) * width)
-            for x in range(np.uint64(width)):
-                copies[start + x] = padded[y, np.uint64(shift) + x]
-    return copies
+def _fold_rows(image: np.ndarray, n_taps: int) -> np.ndarray:
+    """Return, by row and distance, the sum and the difference of the pixels on either side.
+
+    Every filter along x shares these. At distance 0, the sum is the pixel itself.
+    """
+    padded = np.empty(_SIZE + 2 * n_taps, np.float32)
+    folded = allocate_aligned((_SIZE, n_taps * _STRIDE), np.float32)
+    for y in range(_SIZE):
+        for index in range(len(padded)):
+            padded[index] = image[y, _reflect_index(index - n_taps)]
+        for distance in range(n_taps):
+            after, before = load(padded, (n_taps + distance,)), load(padded, (n_taps - distance,))
+            store(folded, (y, distance * _STRIDE), after + before if distance else after)
+            store(folded, (y, distance * _STRIDE + _SIZE), after - before)
+    return folded
+
+
+@jit_inline
+def _filter_row(
+    folded: np.ndarray, y: int, taps: np.ndarray, filter_index: tuple[int, int, int], radius: int
+) -> tuple[Any, Any]:
+    """Return the even and the odd response of row `y` to ``taps[filter_index]``."""
+    even = odd = broadcast_scalar(np.float32(0))
+    for distance in range(radius + 1):
+        even += taps[(*filter_index, _EVEN, distance)] * load(folded, (y, distance * _STRIDE))
+        odd += taps[(*filter_index, _ODD, distance)] * load(folded, (y, distance * _STRIDE + _SIZE))
+    return even, odd
+
+
+@jit_inline
+def _filter_columns(
+    rows: np.ndarray,
+    plane: int,
+    start: int,
+    step: int,
+    taps: np.ndarray,
+    filter_index: tuple[int, int, int],
+    radius: int,
+) -> tuple[Any, Any, Any, Any]:
+    """Filter along y the two half rows of ``rows[plane]`` at `start` and ``start + step``.
+
+    Returns the even and the odd response of the first, and then those of the second.
+    """
+    centre_tap = taps[(*filter_index, _EVEN, 0)]
+    first_even = centre_tap * load_half(rows, (plane, start))
+    second_even = centre_tap * load_half(rows, (plane, start + step))
+    first_odd = second_odd = np.float32(0) * first_even
+    for distance in range(1, radius + 1):
+        even_tap = taps[(*filter_index, _EVEN, distance)]
+        odd_tap = taps[(*filter_index, _ODD, distance)]
+        below, above = start + distance * _STRIDE, start - distance * _STRIDE
+        after, before = load_half(rows, (plane, below)), load_half(rows, (plane, above))
+        first_even += even_tap * (after + before)
+        first_odd += odd_tap * (after - before)
+        after = load_half(rows, (plane, below + step))
+        before = load_half(rows, (plane, above + step))
+        second_even += even_tap * (after + before)
+        second_odd += odd_tap * (after - before)
+    return first_even, first_odd, second_even, second_odd
 
 
 @jit_subroutine
-def _reflect_margin_rows(planes: np.ndarray, height: int, width: int, n_rows: int) -> None:
-    """Fill `n_rows` margin rows above and below each flat plane by symmetric padding."""
-    margin = (planes.shape[1] - height * width) // 2
-    for distance in range(n_rows):
-        for row in (-1 - distance, height + distance):
-            target = np.uint64(margin + row * width)
-            source = np.uint64(margin + _reflect_index(row, height) * width)
-            for plane in range(len(planes)):
-                for x in range(np.uint64(width)):
-                    planes[plane, target + x] = planes[plane, source + x]
+def _reflect_rows(rows: np.ndarray, margin: int, row_count: int) -> None:
+    """Fill `row_count` rows above and below each plane of `rows` by symmetric padding."""
+    for distance in range(row_count):
+        for y in (-1 - distance, _SIZE + distance):
+            target, source = (margin + y) * _STRIDE, (margin + _reflect_index(y)) * _STRIDE
+            for plane in range(len(rows)):
+                for x in range(0, _STRIDE, _SIZE):
+                    store(rows, (plane, target + x), load(rows, (plane, source + x)))
 
 
 @jit_subroutine
-def _reflect_index(index: int, length: int) -> int:
-    while not 0 <= index < length:
-        index = -1 - index if index < 0 else 2 * length - 1 - index
-    return index
+def _reflect_index(index: int) -> int:
+    phase = index % (2 * _SIZE)
+    return min(phase, 2 * _SIZE - 1 - phase)

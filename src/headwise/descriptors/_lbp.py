@@ -5,43 +5,38 @@ from numba import float32, int64, uint16
 from numpy.typing import NDArray
 
 from headwise.descriptors._compile import declare_input, declare_output, jit_kernel
+from headwise.descriptors._simd import LANE_COUNT, broadcast_scalar, load, store, where_positive
 
 
 def compute_binary_patterns(
     maps: NDArray[np.float32], offsets: NDArray[np.int64]
 ) -> NDArray[np.uint16]:
-    """Return the local binary pattern of each pixel of `maps` (..., size, size).
+    """Return the local binary pattern of each pixel of `maps` (..., 32, 32).
 
     Bit k is set if the neighbour at `offsets[k]` (x, y; each -1, 0 or 1) is greater than or equal
     to the pixel. Borders are replicated.
     """
     patterns = np.empty(maps.shape, np.uint16)
-    size = maps.shape[-1]
-    _binary_pattern_kernel(maps.reshape(-1, size, size), offsets, patterns.reshape(-1, size, size))
+    assert maps.shape[-2:] == (LANE_COUNT, LANE_COUNT)
+    shape = -1, LANE_COUNT, LANE_COUNT
+    _binary_pattern_kernel(maps.reshape(shape), offsets, patterns.reshape(shape))
     return patterns
 
 
 @jit_kernel(declare_input(float32, 3), declare_input(int64, 2), declare_output(uint16, 3))
 def _binary_pattern_kernel(maps: np.ndarray, offsets: np.ndarray, out: np.ndarray) -> None:
-    size = maps.shape[1]
-    padded_size = size + 2
-    # Padding turns the comparisons with each neighbour into one flat, vectorisable loop.
-    padded = np.empty((padded_size, padded_size), np.float32)
-    values = padded.reshape(padded_size * padded_size)
-    patterns = np.empty(size * padded_size - 2, np.uint16)
-    centres = values[padded_size + 1 :]
+    size = LANE_COUNT
+    padded = np.empty((size + 2, size + 2), np.float32)
+    all_bits = broadcast_scalar(np.float32((1 << len(offsets)) - 1))
     for map_index in range(len(maps)):
-        for y in range(padded_size):
+        for y in range(size + 2):
             row = min(max(y - 1, 0), size - 1)
-            for x in range(size):
-                padded[y, x + 1] = maps[map_index, row, x]
-            padded[y, 0], padded[y, size + 1] = padded[y, 1], padded[y, size]
-        patterns.fill(0)
-        for k in range(len(offsets)):
-            neighbours = values[(1 + offsets[k, 1]) * padded_size + 1 + offsets[k, 0] :]
-            bit = np.uint16(1 << k)
-            for pixel in range(len(patterns)):
-                patterns[pixel] |= bit if neighbours[pixel] >= centres[pixel] else np.uint16(0)
+            store(padded, (y, 1), load(maps, (map_index, row, 0)))
+            padded[y, 0], padded[y, size + 1] = maps[map_index, row, 0], maps[map_index, row, -1]
         for y in range(size):
-            for x in range(size):
-                out[map_index, y, x] = patterns[np.uint64(y * padded_size + x)]
+            centres, patterns = load(maps, (map_index, y, 0)), all_bits
+            for bit in range(len(offsets)):
+                neighbours = load(padded, (y + 1 + offsets[bit, 1], 1 + offsets[bit, 0]))
+                bit_value = broadcast_scalar(np.float32(1 << bit))
+                patterns -= where_positive(centres - neighbours, bit_value)
+            store(out, (map_index, y, 0), patterns)

@@ -22,26 +22,33 @@ intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrin
 
 
 class _VectorType(types.Type):
-    def __init__(self, dtype: Any) -> None:
-        self.dtype = dtype
-        super().__init__(f"Vector({dtype})")
+    def __init__(self, dtype: Any, lane_count: int = LANE_COUNT) -> None:
+        self.dtype, self.lane_count = dtype, lane_count
+        super().__init__(f"Vector({dtype}, {lane_count})")
 
 
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         element = manager.lookup(vector.dtype).get_value_type()
-        super().__init__(manager, vector, ir.VectorType(element, LANE_COUNT))
+        super().__init__(manager, vector, ir.VectorType(element, vector.lane_count))
 
 
-@intrinsic
-def load(_: Any, array: Any, index: Any) -> Any:
-    """Load a vector from the last axis of `array`, starting at `index`, without a bounds check."""
+def _create_load(lane_count: int) -> Callable[..., Any]:
+    def load_vector(_: Any, array: Any, index: Any) -> Any:
+        def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            pointer = _get_vector_pointer(context, builder, signature, arguments, lane_count)
+            return builder.load(pointer, align=1)
 
-    def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.load(_get_vector_pointer(context, builder, signature, arguments), align=1)
+        return _VectorType(array.dtype, lane_count)(array, index), generate_code
 
-    return _VectorType(array.dtype)(array, index), generate_code
+    return intrinsic(load_vector)
+
+
+load = _create_load(LANE_COUNT)
+"""Load a vector from the last axis of an array, starting at an index, without a bounds check."""
+load_half = _create_load(LANE_COUNT // 2)
+"""Load a vector of half as many lanes, for a loop that would run out of AVX2's registers."""
 
 
 @intrinsic
@@ -49,8 +56,10 @@ def store(_: Any, array: Any, index: Any, vector: Any) -> Any:
     """Store `vector` at `index`, cast to the dtype of `array`, without a bounds check."""
 
     def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        value = _cast_to_vector(context, builder, arguments[2], vector, _VectorType(array.dtype))
-        builder.store(value, _get_vector_pointer(context, builder, signature, arguments), align=1)
+        target = _VectorType(array.dtype, vector.lane_count)
+        value = _cast_to_vector(context, builder, arguments[2], vector, target)
+        pointer = _get_vector_pointer(context, builder, signature, arguments, vector.lane_count)
+        builder.store(value, pointer, align=1)
 
     return types.void(array, index, vector), generate_code
 
@@ -78,6 +87,16 @@ def copysign(_: Any, magnitude: Any, sign: Any) -> Any:
 
 
 @intrinsic
+def maximum(_: Any, first: Any, second: Any) -> Any:
+    """Return the larger value of each lane."""
+
+    def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return first(first, first), generate_code
+
+
+@intrinsic
 def where_positive(_: Any, condition: Any, vector: Any) -> Any:
     """Return `vector` in the lanes where `condition` is positive, and zero elsewhere."""
 
@@ -94,13 +113,15 @@ def any_positive(_: Any, vector: Any) -> Any:
 
     def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         positive = builder.fcmp_ordered(">", arguments[0], arguments[0].type(None))
-        bits = builder.bitcast(positive, ir.IntType(LANE_COUNT))
+        bits = builder.bitcast(positive, ir.IntType(vector.lane_count))
         return builder.icmp_unsigned("!=", bits, bits.type(0))
 
     return types.boolean(vector), generate_code
 
 
-def _get_vector_pointer(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+def _get_vector_pointer(
+    context: Any, builder: Any, signature: Any, arguments: Any, lane_count: int
+) -> Any:
     array_type, index_type = signature.args[:2]
     array = context.make_array(array_type)(context, builder, arguments[0])
     index = [
@@ -111,24 +132,24 @@ def _get_vector_pointer(context: Any, builder: Any, signature: Any, arguments: A
     ]
     pointer = cgutils.get_item_pointer(context, builder, array_type, array, index)
     return builder.bitcast(
-        pointer, context.get_value_type(_VectorType(array_type.dtype)).as_pointer()
+        pointer, context.get_value_type(_VectorType(array_type.dtype, lane_count)).as_pointer()
     )
 
 
 def _cast_to_vector(
     context: Any, builder: Any, value: Any, source: Any, target: _VectorType
 ) -> Any:
-    """Emit a cast of a scalar, or of a vector of either precision, to the type `target`."""
+    """Emit a cast of a scalar, or of a floating-point vector, to the type `target`."""
     llvm_type = context.get_value_type(target)
     if source == target:
         return value
     if isinstance(source, _VectorType):
-        cast = builder.fpext if target.dtype == types.float64 else builder.fptrunc
-        return cast(value, llvm_type)
+        casts = {types.float64: builder.fpext, types.float32: builder.fptrunc}
+        return casts.get(target.dtype, builder.fptoui)(value, llvm_type)
     scalar = context.cast(builder, value, source, target.dtype)
     first_lane = builder.insert_element(llvm_type(None), scalar, ir.IntType(32)(0))
     return builder.shuffle_vector(
-        first_lane, first_lane, ir.VectorType(ir.IntType(32), LANE_COUNT)(None)
+        first_lane, first_lane, ir.VectorType(ir.IntType(32), target.lane_count)(None)
     )
 
 
@@ -138,7 +159,7 @@ def _create_llvm_call(name: str) -> Callable[..., Any]:
         function = cgutils.get_or_insert_function(
             builder.module,
             ir.FunctionType(llvm_type, [llvm_type] * len(arguments)),
-            f"llvm.{name}.v{LANE_COUNT}f{signature.return_type.dtype.bitwidth}",
+            f"llvm.{name}.v{llvm_type.count}f{signature.return_type.dtype.bitwidth}",
         )
         return builder.call(function, arguments)
 
@@ -151,7 +172,7 @@ def _overload_operators(operations: tuple[Callable[..., Any], ...], instruction:
     @intrinsic
     def apply_instruction(_: Any, left: Any, right: Any) -> Any:
         vector_types = [operand for operand in (left, right) if isinstance(operand, _VectorType)]
-        result_type = _VectorType(max(vector_type.dtype for vector_type in vector_types))
+        result_type = max(vector_types, key=lambda vector_type: vector_type.dtype)
 
         def generate_code(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             typed_arguments = zip(arguments, signature.args, strict=True)
