@@ -42,7 +42,7 @@ def measure_speed(config: BenchmarkConfig) -> None:
 
     paper_system = headwise.Estimator("cwgdd", "viola-jones")
     frame_rate = 1 / _measure_frame_time(paper_system, signer_frames)
-    report("viola-jones with cwgdd, frames a second", f"{frame_rate:.0f}", "32")
+    report("viola-jones with cwgdd, frames a second", f"{frame_rate:.0f}", "45")
 
     _measure_command_overhead(config, signer_frames)
     _measure_crowd(config)

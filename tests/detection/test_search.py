@@ -166,3 +166,29 @@ def test_viola_jones_applies_min_score():
     (score,) = ViolaJones().detect(image).score
     assert len(ViolaJones(DetectorConfig(min_score=score)).detect(image).score) == 1
     assert len(ViolaJones(DetectorConfig(min_score=1)).detect(image).score) == 0
+
+
+class CountingCascade:
+    def __init__(self, cascade):
+        self.call_count, self._cascade = 0, cascade
+
+    def detectMultiScale2(self, *arguments, **options):
+        self.call_count += 1
+        return self._cascade.detectMultiScale2(*arguments, **options)
+
+
+def test_cascade_search_finds_a_new_head_only_in_a_sweep():
+    image, search = create_walking_frames()[0], ViolaJones().create_search()
+    assert len(search.detect(np.zeros_like(image), [], None).score) == 0
+    head_counts = [len(search.detect(image, [], 0.15).score) for _ in range(3)]
+    assert head_counts == [0, 0, 1]
+
+
+def test_cascade_search_skips_the_profile_cascade_near_a_frontal_face():
+    image, detector = create_walking_frames()[0], ViolaJones()
+    search = detector.create_search()
+    expected = search.detect(image, [], None).xywh
+    detector._profile_cascade = profile_cascade = CountingCascade(detector._profile_cascade)
+    detections = search.detect(image, [Box.from_xywh(expected[0])], 0.04)
+    assert compute_iou(detections.xywh, expected).item() > 0.7
+    assert profile_cascade.call_count == 0

@@ -40,6 +40,8 @@ _WINDOW_SIZE = 24
 _SCALE_STEP = 1.12
 # The number of overlapping windows that gives a score of 1 - 1/e.
 _VOTE_SCALE = 5
+# Seven votes. Another cascade seldom outscores this on the same head.
+_SUFFICIENT_SCORE = 0.75
 # Of two boxes that share more than this fraction of the smaller one, one is a duplicate.
 _MAX_OVERLAP = 0.35
 # A video's whole frame is searched this often, and a body that is not found for as long is dropped.
@@ -124,9 +126,9 @@ class ViolaJones:
     def detect_near_boxes(self, grey: Image, xywh: NDArray[np.float64]) -> Detections:
         """Detect heads of about the size and position of each box."""
         groups = []
-        for region, height in zip(_HEAD_TO_SEARCH_REGION.apply(xywh), xywh[:, 3], strict=True):
-            size_range = (0.6 * height, 1.6 * height)
-            groups.append(self._detect_heads(grey, region, size_range, min_votes=2))
+        for region, box in zip(_HEAD_TO_SEARCH_REGION.apply(xywh), xywh, strict=True):
+            size_range = (0.6 * box[3], 1.6 * box[3])
+            groups.append(self._detect_heads(grey, region, size_range, 2, expected_box=box))
         return concatenate_detections(groups)
 
     def _detect_heads(
@@ -135,7 +137,9 @@ class ViolaJones:
         region: NDArray[np.float64],
         size_range: tuple[float, float],
         min_votes: int,
+        expected_box: NDArray[np.float64] | None = None,
     ) -> Detections:
+        """Run each cascade, or only as many as it takes to find the head at `expected_box`."""
         groups = []
         for cascade, to_face_box, is_mirrored in [
             (self._frontal_cascade, _FRONTAL_TO_FACE, False),
@@ -144,6 +148,10 @@ class ViolaJones:
         ]:
             squares = _run_cascade(cascade, grey, region, size_range, min_votes, is_mirrored)
             groups.append(Detections(to_face_box.apply(squares.xywh), squares.score))
+            if expected_box is not None:
+                is_expected = compute_iou(expected_box[None], groups[-1].xywh)[0] > _MAX_OVERLAP
+                if (squares.score[is_expected] > max(_SUFFICIENT_SCORE, self._min_score)).any():
+                    break
         heads = concatenate_detections(groups)
         return _remove_duplicates(heads.take(heads.score >= self._min_score))
 
