@@ -14,7 +14,7 @@ from headwise.errors import InputError
 from headwise.estimator import Estimator
 from headwise.evaluation.matching import LabelMatch, match_detections
 from headwise.evaluation.result import Evaluation
-from headwise.geometry import BoxTransform
+from headwise.geometry import Detections
 from headwise.models import ModelChoice
 from headwise.progress import ProgressCallback, ignore_progress
 
@@ -64,22 +64,26 @@ def evaluate(
     check_choice("boxes", boxes, ("detector", "labels"))
     heads = load_labels(data)
     estimator = Estimator(model, detector, threads, min_face=min_face, min_score=min_score)
-    if boxes == "labels":
-        matches, box_transform = _match_own_boxes(heads, rotate), BoxTransform()
-    else:
-        matches = match_detections(heads, estimator, rotate)
-        box_transform = estimator.model.box_style
+    uses_detector = boxes == "detector"
+    matches = (
+        match_detections(heads, estimator, rotate)
+        if uses_detector
+        else _match_own_boxes(heads, rotate)
+    )
 
     estimated = np.full((len(heads), 3), np.nan)
     uncertainty = np.full(len(heads), np.nan)
     xywh = np.full((len(heads), 4), np.nan)
     with estimator.thread_limit:
-        for completed_count, (index, image, box) in enumerate(matches):
+        for completed_count, (index, image, detection) in enumerate(matches):
             progress("Evaluating", completed_count, len(heads))
-            if box is not None:
-                poses = estimator.model.predict(image, box_transform.apply(box[None]))
+            if len(detection.xywh):
+                if uses_detector:
+                    poses = estimator.estimate_poses(image, detection)
+                else:
+                    poses = estimator.model.predict(image, detection.xywh)
                 estimated[index], uncertainty[index] = poses.angles[0], poses.uncertainty[0]
-                xywh[index] = box
+                xywh[index] = detection.xywh[0]
     return Evaluation(heads, boxes, estimated, uncertainty, xywh, rotate)
 
 
@@ -89,4 +93,4 @@ def _match_own_boxes(heads: LabelledHeads, rotate: int) -> Iterator[LabelMatch]:
             f"{heads.name}: {missing_count} labels have no box, so boxes must be 'detector'"
         )
     for index, image in pictures_of(heads, rotate=rotate):
-        yield LabelMatch(index, image, heads.xywh[index])
+        yield LabelMatch(index, image, Detections(heads.xywh[[index]], np.ones(1)))

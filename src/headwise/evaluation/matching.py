@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from headwise.datasets import LabelledHeads, pictures_of
 from headwise.estimator import Estimator
-from headwise.geometry import BoxTransform, compute_iou
+from headwise.geometry import BoxTransform, Detections, compute_iou
 from headwise.geometry.boxes import compute_intersection_areas
 from headwise.geometry.crops import Image
 
@@ -19,8 +19,8 @@ _MIN_IOU = 0.1
 _MAX_TRANSFORM_SAMPLES = 200
 _MIN_TRANSFORM_SAMPLES = 3
 
-type DetectionCache = dict[tuple[Path, int, float], NDArray[np.float64]]
-"""The detected boxes by file, frame index and rotation."""
+type DetectionCache = dict[tuple[Path, int, float], Detections]
+"""The detections by file, frame index and rotation."""
 
 
 class LabelMatch(NamedTuple):
@@ -28,8 +28,13 @@ class LabelMatch(NamedTuple):
 
     label_index: int
     image: Image
-    xywh: NDArray[np.float64] | None
-    """The detected box, or None if the detector missed the head."""
+    detection: Detections
+    """One detection, or none if the detector missed the head."""
+
+    @property
+    def xywh(self) -> NDArray[np.float64] | None:
+        """The detected box, if there is one."""
+        return self.detection.xywh[0] if len(self.detection.xywh) else None
 
 
 def match_detections(
@@ -45,8 +50,9 @@ def match_detections(
     for index, image in pictures_of(heads, estimator.detector.needs_colour, rotate):
         key = heads.paths[index], int(heads.frame[index]), rotations[index]
         if key not in cache:
-            cache[key] = estimator.detect(image).xywh
-        yield LabelMatch(index, image, _select_detection(heads.xywh[index], cache[key]))
+            cache[key] = estimator.detect(image)
+        selected = _select_detection(heads.xywh[index], cache[key].xywh)
+        yield LabelMatch(index, image, cache[key].take(selected))
 
 
 def fit_box_transform(
@@ -72,13 +78,14 @@ def fit_box_transform(
 
 def _select_detection(
     label_box: NDArray[np.float64], detected_boxes: NDArray[np.float64]
-) -> NDArray[np.float64] | None:
+) -> list[np.intp]:
+    """Return the index of the box that matches `label_box`, as a list that may be empty."""
     if not len(detected_boxes):
-        return None
+        return []
     if np.isnan(label_box).any():
-        return detected_boxes[detected_boxes[:, 3].argmax()]
+        return [detected_boxes[:, 3].argmax()]
     overlaps = compute_iou(label_box[None], detected_boxes)[0]
     intersections = compute_intersection_areas(label_box[None], detected_boxes)[0]
     smaller_areas = np.minimum(label_box[2:].prod(), detected_boxes[:, 2:].prod(axis=1))
     overlaps[intersections < _MIN_INTERSECTION_OVER_SMALLER_AREA * smaller_areas] = 0
-    return detected_boxes[overlaps.argmax()] if overlaps.max() > _MIN_IOU else None
+    return [overlaps.argmax()] if overlaps.max() > _MIN_IOU else []

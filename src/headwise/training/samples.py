@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from headwise.datasets import LabelledHeads
+from headwise.estimator import Estimator
 from headwise.evaluation.matching import LabelMatch
-from headwise.geometry import BoxTransform, Poses, mirror_angles, wrap_degrees
+from headwise.geometry import BoxTransform, Detections, Poses, mirror_angles, wrap_degrees
 from headwise.geometry.crops import Image
 from headwise.geometry.heads import NO_POSES
 from headwise.models import PoseModel
@@ -59,12 +60,12 @@ def extract_samples(
     box_transform: BoxTransform,
     feature_specs: Sequence[FeatureSpec],
     *,
-    default_model: PoseModel,
+    estimator: Estimator,
     network: PoseModel,
     max_boxes_per_head: int,
     progress: ProgressCallback,
 ) -> TrainingSamples:
-    """Extract all samples from the `matches` of `heads`.
+    """Extract all samples from the `matches` of `heads`, which `estimator` detected.
 
     A head that has neither a detected nor a labelled box gets no samples.
     """
@@ -91,7 +92,8 @@ def extract_samples(
 
         xywh = _augment_boxes(source_boxes, samples_per_head, rng)
         face_box = box_transform.invert().apply(xywh[:1])
-        default_poses.append(default_model.predict(match.image, face_box))
+        detection = Detections(face_box, np.ones(1)) if match.xywh is None else match.detection
+        default_poses.append(estimator.estimate_poses(match.image, detection))
         network_poses.append(network.predict(match.image, face_box))
         for spec_index, spec in enumerate(feature_specs):
             features = spec.extract_with_mirror_images(match.image, xywh)

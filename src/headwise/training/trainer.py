@@ -122,7 +122,7 @@ def train(
             match_detections(heads, estimator, rotate, cache),
             box_transform,
             [learner.feature_spec for learner in learners.values()],
-            default_model=estimator.model,
+            estimator=estimator,
             network=network_features.network,
             max_boxes_per_head=1 if is_paper_method else _MAX_BOXES_PER_HEAD,
             progress=progress,
