@@ -40,8 +40,12 @@ def test_face_on_a_strip_boundary_is_detected_once(estimator):
         assert len(detector.verify_proposals(image, proposals, 0.5).score) == 1
 
 
-def test_score_hardly_depends_on_the_division_into_strips(estimator):
-    image = paste_face(create_background(), (160, 170), 26)
-    whole = estimator.detector.propose(image, [Strip(0, 0, 240, 0)])
-    part = estimator.detector.propose(image, [Strip(0, 128, 240, 0)])
-    assert part.logit.max() == pytest.approx(whole.logit.max(), abs=0.3)
+@pytest.mark.accuracy
+@pytest.mark.parametrize("row", [150, 170, 200])
+def test_score_hardly_depends_on_the_division_into_strips(estimator, row):
+    detector, image = estimator.detector, paste_face(create_background(), (160, row), 26)
+    whole, part = (
+        detector.verify_proposals(image, detector.propose(image, [Strip(0, top, 240, 0)]), 0.5)
+        for top in (0, 128)
+    )
+    assert part.score.item() == pytest.approx(whole.score.item(), abs=0.01)

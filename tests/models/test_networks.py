@@ -14,6 +14,7 @@ from headwise.geometry import (
     angles_to_rotation,
     compute_box_centres,
     geodesic_degrees,
+    wrap_degrees,
 )
 from headwise.geometry.rotations import angles_from_rotation, mirror_angles
 from headwise.models import layout, load_model
@@ -73,6 +74,23 @@ def test_lying_face_is_detected_with_its_roll(estimator, roll):
     heads = estimator.estimate(create_portrait(roll))
     assert len(heads) == 1
     assert abs((heads.roll[0] - upright.roll[0] - roll + 180) % 360 - 180) < 15
+
+
+@pytest.mark.accuracy
+@pytest.mark.parametrize("roll", [-90, 90, 180])
+def test_rolled_face_in_a_given_box_has_its_roll(estimator, roll):
+    upright = estimator.estimate(create_portrait(), BOX)
+    heads = estimator.estimate(create_portrait(roll), [[122, 82, 76, 76]])
+    assert abs(wrap_degrees(heads.roll[0] - upright.roll[0] - roll)) < 15
+
+
+@pytest.mark.accuracy
+def test_four_in_five_inverted_portraits_are_detected_with_their_roll(estimator, shared_data):
+    paths = sorted((shared_data / "pointing04").glob("*/*[0-9]+0+0.jpg"))
+    images = (cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)[::-1, ::-1].copy() for path in paths)
+    hits = [(np.abs(estimator.estimate(image).roll) > 160).any() for image in images]
+    assert len(hits) == 30
+    assert np.mean(hits) >= 0.8
 
 
 @pytest.mark.accuracy

@@ -19,6 +19,7 @@ from headwise.models.network import FACE_NETWORK, HEAD_NETWORK
 from headwise.models.sessions import open_session
 from headwise.onnx_export import crops, graph
 from headwise.onnx_export.builder import GraphBuilder
+from headwise.onnx_export.parity import MAX_DIFFERENCE_DEGREES
 
 GREY = to_grey(load_portrait())
 # A face box, one around the whole head, one from brow to chin, and two that leave the image.
@@ -39,6 +40,7 @@ def assert_matches_python(outputs, model):
     differences = geodesic_degrees(angles, expected.angles)
     # A single pixel that is rounded differently can move a quantised network by a degree.
     assert np.median(differences) < 0.01
+    assert np.sort(differences)[-2] < MAX_DIFFERENCE_DEGREES
     assert differences.max() < 3
     np.testing.assert_allclose(uncertainty, expected.uncertainty, rtol=0.05)
 
