@@ -3,7 +3,8 @@ import tempfile
 import numpy as np
 import pytest
 from synthetic_images import write_clip
-from web.harness import render_oscillation, render_scene, run_server
+from web.harness import find_chromium, launch_chromium, render_oscillation, render_scene, run_server
+from web.page_helpers import SCENE
 
 from headwise.geometry import BoxTransform
 from headwise.models.features import NetworkFeatures
@@ -55,3 +56,14 @@ def calibration_path(tmp_path_factory):
         "distortion_coefficients: {rows: 1, cols: 5, data: [0, 0, 0, 0, 0]}\n"
     )
     return path
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not find_chromium():
+        pytest.skip("needs Chromium on PATH, or its path in CHROMIUM")
+    clip_path = tmp_path_factory.mktemp("camera") / "scene.y4m"
+    # A low frame rate saves CPU time.
+    write_clip(clip_path, [SCENE] * 2, codec="rawvideo", rate=8)
+    with launch_chromium(clip_path) as running_browser:
+        yield running_browser
