@@ -41,7 +41,7 @@ class DefaultDetector:
         self.min_face = config.min_face
         self.min_score = SCORE_THRESHOLD if config.min_score is None else config.min_score
         self._proposal_network = ProposalNetwork(threads=config.threads)
-        self._cascade = ProposalVerifier(network, threads=config.threads)
+        self._verifier = ProposalVerifier(network, threads=config.threads)
 
     def detect(self, image: Image) -> Detections:
         """Find the heads in a still image, by descending score."""
@@ -77,7 +77,7 @@ class DefaultDetector:
         """Return the proposals, with boxes and poses, whose joint score reaches `min_score`."""
         if not len(proposals.xywh):
             return NO_DETECTIONS
-        candidates = self._cascade.evaluate(image, proposals)
+        candidates = self._verifier.evaluate(image, proposals)
         score = compute_scores(candidates)
         detections = Detections(candidates.xywh, score, candidates.poses).take(score >= min_score)
         return detections.take(apply_nms(detections.xywh, detections.score))

@@ -131,7 +131,7 @@ def _compute_context(xywh: NDArray[np.float64], logit: NDArray[np.float64]) -> N
     A cheek, neck or chest overlaps its head too little for suppression, which must keep adjacent
     heads. Conversely, a box is more probably a head among separate heads of its own size.
     """
-    probability = 1 / (1 + np.exp(2 * (_NEIGHBOUR_LOGIT - logit)))
+    probability = _compute_sigmoid(2 * (logit - _NEIGHBOUR_LOGIT))
     sizes, areas = xywh[:, 2:].max(axis=1, keepdims=True), xywh[:, 2:].prod(axis=1, keepdims=True)
     bodies = create_boxes(compute_box_centres(xywh) + sizes * _BODY_OFFSET, sizes * _BODY_SIZE)
     on_head, on_body = (compute_intersection_areas(xywh, other) / areas for other in (xywh, bodies))
@@ -145,7 +145,12 @@ def _compute_context(xywh: NDArray[np.float64], logit: NDArray[np.float64]) -> N
 
 def compute_scores(candidates: Candidates) -> NDArray[np.float64]:
     """Return the confidence, from 0 to 1, that each box holds a head."""
-    return 1 / (1 + np.exp(-candidates.features @ _load_weights()))
+    return _compute_sigmoid(candidates.features @ _load_weights())
+
+
+def _compute_sigmoid(logit: NDArray[np.float64]) -> NDArray[np.float64]:
+    # Importing SciPy's `expit` would take longer than searching an image.
+    return 1 / (1 + np.exp(-logit))
 
 
 @cache

@@ -138,11 +138,6 @@ def create_file_source(path: str, rows: Iterable[TableRow] = ()) -> Source:
 
 def _expand_argument(argument: SourceName, failures: list[HeadwiseError]) -> Iterator[Source | str]:
     """Yield a camera or a stream, or the paths of the files that `argument` names."""
-    if not isinstance(argument, str | int | os.PathLike):
-        raise InputError(
-            f"a source is a path, a URL or a camera number; got {type(argument).__name__}. "
-            "For an image in memory, use Estimator.estimate"
-        )
     name = str(argument) if isinstance(argument, int) else os.fspath(argument)
     exists = not isinstance(argument, int) and os.path.lexists(name)
     if not exists and name.isdecimal():

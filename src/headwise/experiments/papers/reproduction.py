@@ -21,7 +21,7 @@ from headwise.experiments.papers.paper_specs import PAPERS
 from headwise.experiments.papers.report import render_report
 from headwise.experiments.papers.results import Claim, ResultRow, write_results_csv
 from headwise.experiments.papers.runner import FoldRunner
-from headwise.files import write_all_atomically
+from headwise.files import format_for_display, write_all_atomically
 from headwise.opencv import limit_threads
 from headwise.outputs import Output, claim_outputs
 from headwise.progress import ProgressCallback, ignore_progress
@@ -108,5 +108,5 @@ def reproduce(
         html = render_report(paper_spec.template, context, results, len(dataset))
         with write_all_atomically([results_path, report_path]) as (partial_csv, partial_html):
             write_results_csv(rows, partial_csv)
-            partial_html.write_text(html, encoding="utf-8", errors="replace")
+            partial_html.write_text(format_for_display(html), encoding="utf-8")
     return Reproduction(rows, results.claims, results_path, report_path)
