@@ -183,7 +183,7 @@ class TrackSummary(NamedTuple):
     start_s: float
     end_s: float
     view: View
-    is_ambiguous: bool = False
+    is_doubtful: bool = False
 
 
 @dataclass(frozen=True)

@@ -137,7 +137,7 @@ class AnalysisResult:
             )
             files["analysis.json"].write_text(description, "utf-8")
             if "people.csv" in files:
-                people = format_people(self._recordings, format_source, marks_ambiguous=True)
+                people = format_people(self._recordings, format_source, has_doubtful=True)
                 files["people.csv"].write_bytes(people.encode(errors="surrogateescape"))
             for name, recording in zip(elan_names, self._recordings, strict=True):
                 files[name].write_bytes(format_elan(recording, format_source(recording.source)))

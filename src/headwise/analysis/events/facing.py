@@ -152,17 +152,17 @@ def _compute_margins(
         angles = compute_angles(noses[indices], directions)
         if method == IMAGE_PLANE:
             ratios = person.samples.xywh[indices, 3] / other.samples.xywh[other_indices, 3]
-            is_ambiguous = np.maximum(ratios, 1 / ratios) > _MAX_HEIGHT_RATIO
+            is_doubtful = np.maximum(ratios, 1 / ratios) > _MAX_HEIGHT_RATIO
         else:
             shared_angles = compute_angles(noses[indices], other_mean_nose)
             alternative_angles = np.fmin(shared_angles, camera_angles[indices])
-            is_ambiguous = alternative_angles < _SEPARATION_RATIO * angles + _SEPARATION_DEGREES
-        if is_ambiguous.any():
+            is_doubtful = alternative_angles < _SEPARATION_RATIO * angles + _SEPARATION_DEGREES
+        if is_doubtful.any():
             # Nothing is ambiguous while the other person faces this one.
             return_directions = directions * (-1, -1, 1 if method == IMAGE_PLANE else -1)
             return_angles = compute_angles(other_noses[other_indices], return_directions)
-            is_ambiguous &= return_angles > config.facing_radius
-        angles[is_ambiguous | is_uncertain[indices]] = 360
+            is_doubtful &= return_angles > config.facing_radius
+        angles[is_doubtful | is_uncertain[indices]] = 360
         costs = angles + _DEGREES_PER_DISTANCE_DOUBLING * np.log2(distances)
         # Someone who is out of range does not compete, however near they are.
         competing_costs = np.where(angles <= config.facing_radius, costs, np.inf)

@@ -22,7 +22,7 @@ _APPEARANCE_WEIGHT = 0.7
 # A head whose angles vary less is probably a poster, and counts as this fraction of its time.
 _MIN_ANGLE_STD, _STATIC_WEIGHT = 0.7, 0.01
 # An assignment is doubtful above this distance, or above this fraction of the next best one.
-_AMBIGUOUS_DISTANCE, _AMBIGUOUS_RATIO = 0.5, 0.6
+_DOUBTFUL_DISTANCE, _DOUBTFUL_RATIO = 0.5, 0.6
 # The distance of simultaneous tracks. Averaged over two clusters, it still exceeds every other.
 _SIMULTANEOUS_DISTANCE = 1e12
 
@@ -70,21 +70,19 @@ def assign_tracks(
         key=lambda members: np.average(locations[members, 0, 0], weights=weights[members])
     )
 
-    assigned = [track._replace(person="", is_ambiguous=True) for track in tracks]
+    assigned = [track._replace(person="", is_doubtful=True) for track in tracks]
     for number, members in enumerate(clusters, 1):
         for index in members:
-            is_ambiguous = False
+            is_doubtful = False
             if index != members[weights[members].argmax()]:
                 means = [
                     np.average(distances[index, others], weights=weights[others])
                     for others in (cluster[cluster != index] for cluster in clusters)
                 ]
                 own = means.pop(number - 1)
-                is_ambiguous = own > min(
-                    [_AMBIGUOUS_DISTANCE, *np.multiply(_AMBIGUOUS_RATIO, means)]
-                )
+                is_doubtful = own > min([_DOUBTFUL_DISTANCE, *np.multiply(_DOUBTFUL_RATIO, means)])
             name = f"person {number}"
-            assigned[index] = tracks[index]._replace(person=name, is_ambiguous=bool(is_ambiguous))
+            assigned[index] = tracks[index]._replace(person=name, is_doubtful=bool(is_doubtful))
     notices += _describe_assignment(source, assigned, person_count)
     return assigned
 
@@ -104,7 +102,7 @@ def _describe_assignment(
         ids = [
             str(track.track_id)
             for track in tracks
-            if track.is_ambiguous and (not track.person) == is_dropped
+            if track.is_doubtful and (not track.person) == is_dropped
         ]
         if ids:
             listed = ", ".join(ids[:20]) + (", ..." if ids[20:] else "")

@@ -73,7 +73,7 @@ def apply_names(
 def format_people(
     recordings: Sequence[Recording],
     format_source: Callable[[str], str] = str,
-    marks_ambiguous: bool = False,
+    has_doubtful: bool = False,
 ) -> str:
     """Return the people file that reproduces the current names."""
     rows = [["track_id", "person", "source", "doubtful"]] + [
@@ -81,10 +81,10 @@ def format_people(
             str(track.track_id),
             escape_csv_text(track.person),
             escape_csv_text(format_source(recording.source)),
-            str(int(track.is_ambiguous)),
+            str(int(track.is_doubtful)),
         ]
         for recording in recordings
         for track in recording.tracks
     ]
-    is_included = (True, True, len(recordings) > 1, marks_ambiguous)
+    is_included = (True, True, len(recordings) > 1, has_doubtful)
     return format_csv(itertools.compress(row, is_included) for row in rows)
