@@ -187,6 +187,27 @@ def test_second_crop_gives_the_box_and_pose_in_image_coordinates(roll):
     assert geodesic_degrees(decode_poses(output.outputs).angles[0], angles) < 1e-4
 
 
+class BiasedModel(NetworkModel):
+    """Reads a yaw of 6 degrees in a turned crop and of 0 in an upright one, at a given roll."""
+
+    def __init__(self, roll):
+        self.roll = roll
+
+    def run_on_boxes(self, image, xywh, quarter_turns=()):
+        turn_count = quarter_turns[0] if quarter_turns else 0
+        turn = angles_to_rotation((0, 0, -90 * turn_count))
+        rotation = turn * angles_to_rotation((6 * bool(turn_count), 0, self.roll))
+        return PoseNetworkOutput(xywh, create_outputs(angles_from_rotation(rotation)))
+
+
+def test_angles_are_continuous_where_the_turned_crop_takes_over():
+    rolls = np.arange(-180, 180, 0.5)
+    yaws = np.array([BiasedModel(roll).predict(None, BOX).angles[0, 0] for roll in rolls])
+    assert np.abs(np.diff(yaws)).max() < 0.5
+    assert yaws[np.abs(rolls) < 50] == pytest.approx(0)
+    assert yaws[np.abs(rolls) > 70] == pytest.approx(6)
+
+
 def test_detected_poses_equal_those_for_the_detected_boxes(estimator):
     image = create_portrait()
     heads = estimator.estimate(image)

@@ -202,7 +202,7 @@ def test_exported_network_matches_python_on_rolled_heads(command, tmp_path, esti
     assert command("export", "default", "-o", "model.onnx").status == 0
     session = open_session(tmp_path / "model.onnx", 1)
     boxes = np.array([[122, 82, 76, 76]], np.float32)
-    for roll in (-90, 90, 180):
+    for roll in (-90, 62, 66, 90, 180):
         image = paste_face(create_background(), (160, 120), 80, roll)[..., 1].copy()
         angles, _ = session.run(None, {"image": image, "boxes": boxes})
         assert geodesic_degrees(angles, estimator.estimate(image, boxes).angles)[0] < 0.3

@@ -29,6 +29,11 @@ MAX_BOX_OFFSET, MAX_BOX_LOG_SCALE = 0.15, 0.17
 """A head is cropped again if its box is corrected by more than these, in box sizes."""
 MIN_ROLL_MARGIN = 0.2
 """Keeps a steeply pitched head, whose vertical axis is foreshortened, from counting as rolled."""
+ROLL_RAMP_WIDTH = 0.3
+"""Beyond that margin, a turned crop takes over across this interval: about 12 degrees of roll.
+
+The two crops disagree by degrees, so a switch would make a still head appear to shake.
+"""
 
 # A larger batch's feature maps would leave the processor's cache.
 _BATCH_SIZE = 16
@@ -84,7 +89,8 @@ class NetworkModel(ABC):
         """
         output = self.run_on_boxes(image, xywh)
         rows = output.outputs.tolist()
-        indices = [index for index, row in enumerate(rows) if _needs_second_pass(row)]
+        weights = list(map(_weigh_second_pass, rows))
+        indices = [index for index, weight in enumerate(weights) if weight > 0]
         if indices and self.corrects_boxes:
             turns = [count_quarter_turns(rows[index]) for index in indices]
             second = self.run_on_boxes(image, output.corrected_boxes[indices], turns)
@@ -94,7 +100,7 @@ class NetworkModel(ABC):
                 row[layout.BOX_COLUMNS] = _chain_corrections(
                     rows[index][layout.BOX_COLUMNS], row[layout.BOX_COLUMNS]
                 )
-                output.outputs[index] = row
+                output.outputs[index] += weights[index] * (row - output.outputs[index])
         return output
 
     @abstractmethod
@@ -226,10 +232,14 @@ def _chain_corrections(first: list[float], second: NDArray[np.float64]) -> NDArr
     return np.append(first[:2] + math.exp(log_size) * second[:2], log_size + second[2:])
 
 
-def _needs_second_pass(row: list[float]) -> bool:
+def _weigh_second_pass(row: list[float]) -> float:
+    """Return the weight, from 0 to 1, of a second crop against the first, which gave `row`."""
+    if row[layout.HEAD_LOGIT_COLUMN] <= -HEAD_PRIOR_LOGIT:
+        return 0
     offset_x, offset_y, log_width, log_height = row[layout.BOX_COLUMNS]
-    log_scale = max(log_width, log_height)
     is_far = max(abs(offset_x), abs(offset_y)) > MAX_BOX_OFFSET
-    return row[layout.HEAD_LOGIT_COLUMN] > -HEAD_PRIOR_LOGIT and (
-        is_far or abs(log_scale) > MAX_BOX_LOG_SCALE or count_quarter_turns(row) > 0
-    )
+    if is_far or abs(max(log_width, log_height)) > MAX_BOX_LOG_SCALE:
+        return 1
+    down_x, down_y, _ = row[layout.ROTATION_COLUMNS][3:]
+    excess = max(abs(down_x) - max(down_y, 0), -down_y) - MIN_ROLL_MARGIN
+    return min(excess / ROLL_RAMP_WIDTH, 1) if count_quarter_turns(row) else 0

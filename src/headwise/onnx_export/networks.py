@@ -133,9 +133,13 @@ def _turn_crops(crops: Tensor, size: int, quarter_turns: Tensor) -> Tensor:
     return pixels.reshape(-1, 1, size, size).astype(np.uint8)
 
 
+def _get_down_axis(outputs: Tensor) -> list[Tensor]:
+    return outputs.take(_COLUMN_INDICES[layout.ROTATION_COLUMNS][3:5], 1).split_columns(2)
+
+
 def _count_quarter_turns(outputs: Tensor) -> Tensor:
     """Mirror `count_quarter_turns`."""
-    down_x, down_y = outputs.take(_COLUMN_INDICES[layout.ROTATION_COLUMNS][3:5], 1).split_columns(2)
+    down_x, down_y = _get_down_axis(outputs)
     is_lying = down_x.apply("Abs") > down_y.apply("Abs") + constants.MIN_ROLL_MARGIN
     is_inverted = down_y < -constants.MIN_ROLL_MARGIN
     return where(
@@ -159,7 +163,7 @@ def _apply_ramp(
 
 
 def _run_second_pass(model: NetworkModel, image: Tensor, xywh: Tensor, outputs: Tensor) -> Tensor:
-    """Replace the rows whose box is misplaced or whose head is rolled with a second pass."""
+    """Blend a second pass into the rows whose box is misplaced or whose head is rolled."""
     corrections = outputs.take(_COLUMN_INDICES[layout.BOX_COLUMNS], 1).astype(np.float64)
     offsets, log_sizes = corrections.take([0, 1], 1), corrections.take([2, 3], 1)
     log_scale = _compute_row_maximum(log_sizes)
@@ -184,7 +188,11 @@ def _run_second_pass(model: NetworkModel, image: Tensor, xywh: Tensor, outputs: 
     second_outputs = _run_on_boxes(model, image, corrected.take(indices), turns)
     second_outputs = _turn_outputs_back(second_outputs, turns)
     replaced = outputs.apply("ScatterND", indices.reshape(-1, 1), second_outputs)
-    return where(is_misplaced, replaced, outputs)
+    down_x, down_y = _get_down_axis(outputs)
+    excess = (down_x.apply("Abs") - down_y.maximum(0)).maximum(-1 * down_y)
+    weight = ((excess - constants.MIN_ROLL_MARGIN) / constants.ROLL_RAMP_WIDTH).minimum(1)
+    weight = where(is_far | is_resized, 0 * weight + 1, weight) * is_misplaced.astype(np.float32)
+    return outputs + weight * (replaced - outputs)
 
 
 def _compute_row_maximum(pairs: Tensor) -> Tensor:
