@@ -65,7 +65,7 @@ class RecipeConfig:
     mining: MiningConfig = field(default_factory=MiningConfig)
     detector: TrainingConfig = TrainingConfig(200_000, 64, 1e-3, 0.03, 0.12, 0.06, round_count=6)
     verifier: TrainingConfig = TrainingConfig(90_000, 256, 1e-3, 0.04, 0.55, 0.03, round_count=6)
-    head: TrainingConfig = TrainingConfig(42_000, 256, 1e-3, 0.04, 0.15, round_count=3)
+    head: TrainingConfig = TrainingConfig(36_000, 256, 1e-3, 0.04, 0.15, 0.03, round_count=3)
     face: TrainingConfig = TrainingConfig(30_000, 128, 2.5e-4, 0.02, 0.06)
     cwgdd: TrainingConfig = TrainingConfig(3000, 512, 2e-3, 0.2)
     lbif: TrainingConfig = TrainingConfig(1500, 512, 2e-3, 0.2)

@@ -23,6 +23,7 @@ from recipes.training.rotations import mirror_rotations, roll_rotations
 
 # A head may be inverted if the cosine between its nose and the camera is below this.
 _MAX_INVERTED_COSINE = -0.4
+_HAIR_PROBABILITY = 0.06
 
 
 class HeadLabels(NamedTuple):
@@ -114,7 +115,15 @@ class CropSampler:
         zoom = separate.log_uniform(0.6, 1.75).where(is_misplaced, separate.normal(0.085).exp())
         side = self._scale * width.maximum(height) * zoom
         shift_std = torch.where(is_misplaced, 0.13, 0.06) / self._scale
-        shift_x, shift_y = (separate.normal(1) * shift_std for _ in range(2))
+        rotation = mirror_rotations(labels.rotation, sign.flatten())
+        rotation = roll_rotations(rotation, angle.flatten())
+        # A box on the hair of a head in profile would otherwise be taken for a rear head.
+        is_on_hair = separate.bernoulli(_HAIR_PROBABILITY) & broadcast(labels.is_head) & ~is_tight
+        depth = separate.uniform(0.2, 0.6) * is_on_hair / self._scale
+        shift_x, shift_y = (
+            separate.normal(1) * shift_std - depth * broadcast(rotation[:, axis, 2])
+            for axis in range(2)
+        )
         view = View(centre_x, centre_y, side / self._size, angle, sign)
         u, v = make_pixel_grid(self._size)
         x, y = view.map_to_source(u - shift_x * self._size, v - shift_y * self._size)
@@ -147,12 +156,11 @@ class CropSampler:
         crops = _fill_with_mean(crops, in_frame & (is_pasted | (margin > 0)))
         crops = self._degrade(crops, head_size, shared, separate)
 
-        rotation = mirror_rotations(labels.rotation, sign.flatten())
         offset = torch.cat([shift_x, shift_y], dim=1) * self._scale
         log_size = (torch.cat([width, height], dim=1) * self._scale / side).log()
         return CropBatch(
             (crops.clamp(0, 1) * 255).round(),
-            roll_rotations(rotation, angle.flatten()),
+            rotation,
             torch.cat([offset, log_size], dim=1).flatten(1),
             sign.flatten(),
             is_misplaced.flatten(),

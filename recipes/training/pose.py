@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from headwise.models import layout
 from recipes.training import degradation
-from recipes.training.batch_random import WeightedSampler, combine_group_weights, weigh_renders
+from recipes.training.batch_random import WeightedSampler, combine_group_weights
 from recipes.training.device import enable_mixed_precision, to_tensor
 from recipes.training.head_crops import CropBatch, CropSampler, HeadLabels, convert_labels
 from recipes.training.image_store import ImageStore
@@ -27,6 +27,7 @@ from recipes.training.rotations import (
 
 MIN_HEAD_PIXELS = 12
 _MIN_NEIGHBOUR_PIXELS = 24
+_MIN_RENDER_PITCH, _MAX_RENDER_YAW = 40, 75
 _INFERENCE_BATCH_SIZE = 256
 # Recall is measured at the threshold that passes this fraction of the mined negatives.
 _VALIDATION_FALSE_POSITIVE_RATE = 0.005
@@ -57,7 +58,8 @@ class Domain(NamedTuple):
     is_paired: bool = True
 
 
-ALL_HEADS = Domain(0.3, 0.18, 0.52, MIN_HEAD_PIXELS, augmentation=0.85, is_paired=False)
+# The default model runs the head network only where the face network fails, so it gets few faces.
+ALL_HEADS = Domain(0.2, 0.12, 0.68, MIN_HEAD_PIXELS, augmentation=0.85, is_paired=False)
 FACES = Domain(0.62, 0.26, 0.12, min_size=22, augmentation=0.45, is_faces_only=True)
 PROPOSALS = Domain(0.08, 0.17, 0.75, MIN_HEAD_PIXELS, 0.8, pose_weight=0.06, is_paired=False)
 
@@ -72,8 +74,10 @@ def compute_sampling_weights(
     is_usable = (boxes.split == "train") & ~boxes.name.str.startswith(("genki4k/", "houses/"))
     yaw, pitch = boxes.yaw.abs().fillna(0), boxes.pitch.abs().fillna(0)
     rarity = (1 + (yaw.clip(0, 60) / 40) ** 2) * (1 + (pitch.clip(0, 45) / 22) ** 2)
-    rarity = rarity.where(yaw <= 90, 1.5 * rarity)
+    rarity = rarity.where(yaw <= 90, 2 * rarity)
     is_tight, is_render = boxes.dataset == "fairface", boxes.dataset == "render"
+    # Renders supply only the poses that photos lack: rendered rear heads raise the real error.
+    is_steep = (pitch > _MIN_RENDER_PITCH) & (yaw < _MAX_RENDER_YAW)
     is_ensemble = boxes.pose_from == "ensemble"
     if domain.is_faces_only:
         is_head &= boxes.yaw.notna()
@@ -83,7 +87,7 @@ def compute_sampling_weights(
         (is_head & is_tight, rarity, real_fractions[0]),
         (is_head & ~is_tight & is_ensemble, rarity, real_fractions[1]),
         (is_in_scene, rarity**0.5 * size.clip(0, 48), real_fractions[2]),
-        (is_head & is_render, weigh_renders(boxes), render_fraction * (1 - negative_fraction)),
+        (is_head & is_render & is_steep, 1, render_fraction * (1 - negative_fraction)),
         (boxes.kind == "negative", boxes.score, negative_fraction),
     ]
     return combine_group_weights(groups, is_usable)
