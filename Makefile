@@ -2,7 +2,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint wheel-check recipes-check
+.PHONY: demo test lint site wheel-check recipes-check
 
 demo: .venv/has-package
 	$(BIN)/headwise demo
@@ -15,6 +15,9 @@ lint: .venv/has-lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+site: .venv/has-docs
+	$(BIN)/zensical build --clean --strict
 
 wheel-check: .venv/has-lint
 	$(BIN)/python .ci/check_wheel.py

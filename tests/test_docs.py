@@ -1,6 +1,6 @@
 """Checks of the manual: its examples run, and its commands, names and links exist.
 
-`docs/architecture.md` describes the conventions that pages follow.
+`CONTRIBUTING.md` describes the conventions that pages follow.
 """
 
 import ast
@@ -22,11 +22,12 @@ from synthetic_images import (
     write_clip,
 )
 
+import headwise
 from headwise.cli import app
 
 ROOT = Path(__file__).parents[1]
-MANUAL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-ALL_PAGES = [*MANUAL_PAGES, ROOT / "recipes" / "README.md"]
+MANUAL_PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+ALL_PAGES = [*MANUAL_PAGES, ROOT / "CONTRIBUTING.md", ROOT / "recipes" / "README.md"]
 
 FENCED_BLOCK = re.compile(
     r"(?P<skip_marker><!-- not run: [^\n]+ -->\n+)?"
@@ -195,7 +196,12 @@ def test_page_assumes_no_files_outside_repository(page):
     assert "../shared" not in page.read_text(encoding="utf-8")
 
 
-def test_architecture_lists_every_top_level_module():
+def test_contributing_lists_every_top_level_module():
     package_paths = [*ROOT.glob("src/headwise/[a-z]*.py"), *ROOT.glob("src/headwise/[a-z]*/")]
     expected = {path.name + "/" * path.is_dir() for path in package_paths}
-    assert expected - set(read_inline_code(ROOT / "docs" / "architecture.md")) == set()
+    assert expected - set(read_inline_code(ROOT / "CONTRIBUTING.md")) == set()
+
+
+def test_api_reference_lists_every_public_name():
+    page = (ROOT / "docs" / "reference" / "api.md").read_text(encoding="utf-8")
+    assert set(headwise.__all__) - set(re.findall(r"\w+", page)) == set()
