@@ -37,10 +37,18 @@ class ReferenceClip(NamedTuple):
     width: int
     frame_rate: float
     is_held_out: bool
+    mirrored_scale: float | None = None
+    """If set, the tracker sees the clip mirrored and resized by this factor."""
+
+    @property
+    def title(self) -> str:
+        return self.name + (f", mirrored at {self.mirrored_scale}" if self.mirrored_scale else "")
 
 
 CLIPS = (
     ReferenceClip("store-aisle-detection", 5, 720, 12, is_held_out=False),
+    ReferenceClip("store-aisle-detection", 5, 720, 12, is_held_out=False, mirrored_scale=0.89),
+    ReferenceClip("store-aisle-detection", 5, 720, 12, is_held_out=False, mirrored_scale=1.33),
     ReferenceClip("face-demographics-walking", 1, 768, 12, is_held_out=False),
     ReferenceClip("classroom", 3, 960, 10, is_held_out=True),
     ReferenceClip("people-detection", 1, 768, 12, is_held_out=True),
@@ -53,8 +61,10 @@ def iter_frames(directory: Path, clip: ReferenceClip) -> Iterator[Image]:
     with av.open(directory / f"{clip.name}.mp4") as container:
         for index, frame in enumerate(container.decode(video=0)):
             if index % clip.stride == 0:
-                height = frame.height * clip.width // frame.width
-                yield frame.reformat(clip.width, height, "bgr24", interpolation="AREA").to_ndarray()
+                width = round(clip.width * (clip.mirrored_scale or 1))
+                height = frame.height * width // frame.width
+                bgr = frame.reformat(width, height, "bgr24", interpolation="AREA").to_ndarray()
+                yield np.asarray(cv2.flip(bgr, 1)) if clip.mirrored_scale else bgr
 
 
 def track_heads(frames: Iterable[Image], frame_rate: float) -> list[TrackedBoxes]:
@@ -97,6 +107,9 @@ def load_reference(
 ) -> tuple[list[TrackedBoxes], list[NDArray[np.float64]]]:
     """Return each frame's reference boxes, and those of them in which YOLOX-n is confident."""
     table = np.loadtxt(REFERENCE_DIRECTORY / f"{clip.name}.csv.gz", delimiter=",", skiprows=1)
+    if clip.mirrored_scale:
+        table[:, 2] = clip.width - table[:, 2] - table[:, 4]
+        table[:, 2:6] *= clip.mirrored_scale
     frames = [table[table[:, 0] == index * clip.stride] for index in range(frame_count)]
     return (
         [TrackedBoxes(rows[:, 1].astype(np.int64), rows[:, 2:6]) for rows in frames],
@@ -123,15 +136,15 @@ def compute_metrics(outputs: dict[ReferenceClip, list[TrackedBoxes]]) -> dict[st
             for frames in (reference, output)
         )
         metrics |= {
-            f"{clip.name}: confident heads found": Metric(
+            f"{clip.title}: confident heads found": Metric(
                 np.concatenate(is_found).mean(), True, 0.01
             ),
-            f"{clip.name}: ids for {person_count} people": Metric(id_count, False, 1),
-            f"{clip.name}: rows where nobody is": Metric(np.concatenate(is_stray).sum(), False, 2),
+            f"{clip.title}: ids for {person_count} people": Metric(id_count, False, 1),
+            f"{clip.title}: rows where nobody is": Metric(np.concatenate(is_stray).sum(), False, 2),
         }
-    groups = {clip.name: [clip] for clip in outputs}
+    groups = {clip.title: [clip] for clip in outputs}
     groups["held-out clips"] = [clip for clip in outputs if clip.is_held_out]
-    groups["all clips"] = list(outputs)
+    groups["all clips"] = [clip for clip in outputs if not clip.mirrored_scale]
     for name, clips in groups.items():
         if clips:
             metrics |= score_clips([paired_frames[clip] for clip in clips]).to_metrics(name)

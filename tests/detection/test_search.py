@@ -48,6 +48,9 @@ class StubDetector(NetworkModel):
     def propose(self, image, strips, origin):
         return Proposals(self.swept_xywh, np.full(1, self.swept_logit))
 
+    def classify_boxes(self, image, xywh):
+        return np.full(len(xywh), self.head_logit)
+
     def propose_near_boxes(self, image, xywh):
         return Proposals(xywh, np.ones(len(xywh)))
 
@@ -145,15 +148,27 @@ def test_undetected_head_is_located_by_its_template_with_zero_score():
 
 
 @pytest.mark.parametrize(
-    ("image", "head_logit"),
-    [(IMAGE[::-1].copy(), 9), (np.full_like(IMAGE, 128), 9), (IMAGE // 2, 9), (IMAGE, -9)],
-    ids=["clutter", "wall", "other tones", "no head"],
+    "image",
+    [IMAGE[::-1].copy(), np.full_like(IMAGE, 128), IMAGE // 2],
+    ids=["clutter", "wall", "other tones"],
 )
-def test_template_is_not_located_once_head_has_gone(image, head_logit):
+def test_template_is_not_located_once_head_has_gone(image):
     detector = StubDetector(pose_error=20)
     search = start_search(detector)
-    detector.score, detector.head_logit = 0, head_logit
+    detector.score = 0
     assert len(search.detect(image, [HEAD_BOX], 0.04).score) == 0
+
+
+@pytest.mark.parametrize(
+    ("logits", "expected_count"), [([-15], 0), ([-3], 3), ([-0.9], 11), ([-3, 3], 30)]
+)
+def test_template_ends_once_the_verifier_has_rejected_it_for_long_enough(logits, expected_count):
+    detector = StubDetector(pose_error=20)
+    search, detector.score, head_count = start_search(detector), 0, 0
+    for logit in np.resize(logits, 30):
+        detector.head_logit = logit
+        head_count += len(search.detect(IMAGE, [HEAD_BOX], 0.1).score)
+    assert head_count == expected_count
 
 
 @pytest.mark.parametrize(("shape", "expected"), [((720, 1280), 16), ((1080, 1920), 32)])

@@ -172,6 +172,12 @@ def test_weak_detections_sustain_track_for_limited_time(start_x, expected_s):
     assert ids[-1] == []
 
 
+@pytest.mark.parametrize(("uncertainty", "expected_id"), [(7, 1), (15, 1), (35, 0)])
+def test_only_an_uncertain_head_keeps_its_id_when_its_appearance_jumps(uncertainty, expected_id):
+    before, after = (render_frame(Person(seed, uncertainty=uncertainty)) for seed in (0, 1))
+    assert get_ids(track_frames([before] * 10 + [after] * 10))[-1] == [expected_id]
+
+
 @pytest.mark.parametrize(("gap_frame_count", "expected_ids"), [(4, [0]), (30, [])])
 def test_weak_detection_resumes_only_a_briefly_hidden_track(gap_frame_count, expected_ids):
     frames = [STILL] * 5 + [EMPTY] * gap_frame_count + [render_frame(Person(0, score=0.3))]

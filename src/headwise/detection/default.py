@@ -6,7 +6,13 @@ from numpy.typing import NDArray
 from headwise.detection.base import DEFAULT_CONFIG, DetectorConfig
 from headwise.detection.network_search import NetworkSearch
 from headwise.detection.proposals import ProposalNetwork, Proposals
-from headwise.detection.pyramid import Strip, compute_min_face, plan_strips, select_start_level
+from headwise.detection.pyramid import (
+    STRIP_PIXELS,
+    Strip,
+    compute_min_face,
+    plan_strips,
+    select_start_level,
+)
 from headwise.detection.verification import ProposalVerifier, compute_scores
 from headwise.geometry import Detections, apply_nms
 from headwise.geometry.crops import Image, to_grey
@@ -19,8 +25,6 @@ SCORE_THRESHOLD = 0.5
 
 # Larger images are halved until they fit. This admits 12 megapixels, or 50 after one halving.
 _MAX_IMAGE_PIXELS = 13e6
-# Bounds the memory of a search, whatever the size of the image.
-_STRIP_PIXELS = 400_000
 
 
 class DefaultDetector:
@@ -50,7 +54,7 @@ class DefaultDetector:
         level = select_start_level(image.shape, self.min_face, _MAX_IMAGE_PIXELS)
         # Only the region's columns are searched, so its strips can be taller.
         width_ratio = max(image.shape[1] / self.region.width, 1) if self.region else 1
-        strips = plan_strips(image.shape, level, round(_STRIP_PIXELS * width_ratio))
+        strips = plan_strips(image.shape, level, round(STRIP_PIXELS * width_ratio))
         proposals = self.propose(image, strips)
         return self.verify_proposals(image, proposals, self.min_score)
 
@@ -72,6 +76,10 @@ class DefaultDetector:
         """Run only the first stage, on some strips of the image pyramid."""
         region = self.region and self.region.shift(-origin[0], -origin[1])
         return self._proposal_network.propose_in_strips(image, strips, region)
+
+    def classify_boxes(self, image: Image, xywh: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Run only the second stage, and return its log odds that each box holds a head."""
+        return self._verifier.network.run_on_boxes(image, xywh).head_logit
 
     def verify_proposals(self, image: Image, proposals: Proposals, min_score: float) -> Detections:
         """Return the proposals, with boxes and poses, whose joint score reaches `min_score`."""

@@ -37,6 +37,8 @@ _MAX_FOLLOWED_UNCERTAINTY = 12.0
 _MAX_SCORE_AGE_S = 2.0
 # A detection is reused for at most two frames at 30 frames a second, and never below 14.
 _MAX_REUSE_AGE_S = 0.07
+# A template can stick to the background. This ends it within half a second at a logit of -2.
+_MAX_ABSENCE_EVIDENCE = 1.0
 
 
 class StagedDetector(Protocol):
@@ -55,6 +57,9 @@ class StagedDetector(Protocol):
     def propose_near_boxes(self, image: Image, xywh: Boxes) -> Proposals:
         """Propose boxes of about these boxes' sizes in their surroundings."""
 
+    def classify_boxes(self, image: Image, xywh: Boxes) -> NDArray[np.float64]:
+        """Return the verifier's log odds that each box holds a head."""
+
     def verify_proposals(self, image: Image, proposals: Proposals, min_score: float) -> Detections:
         """Return the proposals, with boxes and poses, whose score reaches `min_score`."""
 
@@ -68,6 +73,8 @@ class _Head(NamedTuple):
     time_s: float
     score: float
     score_time_s: float
+    absence_evidence: float = 0.0
+    """A CUSUM over time of the verifier's log odds against a head that only its template finds."""
 
     @property
     def box(self) -> Box:
@@ -239,13 +246,17 @@ class NetworkSearch(SearchStrategy):
         """Return the previous frame's head near `box`, with a score of 0, if it is still there."""
         previous = _find_head(self._heads, box)
         template = previous and previous.template.locate(image, box.centre)
-        if not template:
+        if not (previous and template):
             return None
-        output = self._detector.network.run_on_boxes(image, stack_boxes([template.box]))
-        if output.head_logit[0] < -HEAD_PRIOR_LOGIT:
+        xywh, elapsed_s = stack_boxes([template.box]), self._time_s - previous.time_s
+        logit = self._detector.classify_boxes(image, xywh).item()
+        evidence = max(previous.absence_evidence - logit * elapsed_s, 0)
+        if evidence > _MAX_ABSENCE_EVIDENCE:
             return None
-        (pose,) = _split_poses(decode_poses(output.outputs))
-        return _Head(template, pose, self._time_s, 0.0, self._time_s)
+        (pose,) = _split_poses(
+            decode_poses(self._detector.network.run_on_boxes(image, xywh).outputs)
+        )
+        return _Head(template, pose, self._time_s, 0.0, self._time_s, evidence)
 
 
 def _find_head(heads: list[_Head], box: Box) -> _Head | None:

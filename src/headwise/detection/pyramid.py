@@ -15,6 +15,8 @@ from headwise.models.layout import INPUT_MULTIPLE, MAX_HEAD_SIZE
 
 MIN_RELIABLE_FACE = 16
 """The smallest face that is found reliably, in pixels of a level."""
+STRIP_PIXELS = 400_000
+"""Bounds the memory and the duration of one step of a search. Each strip repeats its margins."""
 
 # The context above and below a strip, so that a face on its boundary is seen whole. It is a
 # multiple of the network's largest stride, so that scores hardly depend on the strips.

@@ -6,14 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from headwise.detection.pyramid import Strip, plan_strips
+from headwise.detection.pyramid import STRIP_PIXELS, Strip, plan_strips
 from headwise.geometry.crops import Image, to_grey
 from headwise.models.layout import INPUT_MULTIPLE
 
 # From a head's appearance to its first row.
 _MAX_LATENCY_S = 0.5
-# Smaller strips would spread the work more evenly, but each one repeats its margins.
-_STRIP_PIXELS = 400_000
 # Smaller strips cost too little for change detection to pay.
 _MIN_GATED_PIXELS = 60_000
 # A head that appeared gradually, or that one search missed, is found by the next full search.
@@ -54,7 +52,7 @@ class Sweep:
     """
 
     def __init__(self, image_shape: tuple[int, ...], start_level: int) -> None:
-        self._strips = deque(plan_strips(image_shape, start_level, _STRIP_PIXELS))
+        self._strips = deque(plan_strips(image_shape, start_level, STRIP_PIXELS))
         self._total_pixels = sum(strip.pixel_count for strip in self._strips)
         self._pixel_budget = 0.0
         self._pass_counts = dict.fromkeys(self._strips, 0)

@@ -70,17 +70,17 @@ class ProposalVerifier:
         self, model: NetworkEnsemble, verifier: Path = WEIGHTS / "verifier.onnx", threads: int = 1
     ) -> None:
         self._model = model
-        self._verifier = Network(verifier, threads)
+        self.network = Network(verifier, threads)
 
     def evaluate(self, image: Image, proposals: Proposals) -> Candidates:
         """Run the stages on `proposals`."""
-        verified = self._verifier.run_on_boxes(image, proposals.xywh)
+        verified = self.network.run_on_boxes(image, proposals.xywh)
         logits = np.column_stack([proposals.logit, verified.head_logit])
         is_close_up = _measure_close_up(proposals.xywh, image.shape) > 0
         passes = is_close_up | (logits.sum(axis=1) > _MIN_LOGIT_SUM)
         logits, xywh = logits[passes], verified.take(passes).corrected_boxes
 
-        mirrored = self._verifier.run_on_mirrored_crops(image, xywh)
+        mirrored = self.network.run_on_mirrored_crops(image, xywh)
         logits, xywh = np.column_stack([logits, mirrored.head_logit]), mirrored.corrected_boxes
         total = logits.sum(axis=1)
         # Proposals for one head have converged by now, and the last stage is the costliest.

@@ -16,11 +16,14 @@ _GATE_RADIUS, _GATE_GROWTH = 0.8, 2.5
 # A box that is twice as large is as distant as one that has moved by this many box sizes.
 _SIZE_WEIGHT = 2.0
 
-# The appearance limit is 1 for a still head. It rises to a multiple of the head's recent change,
+# The appearance limit is 1 for a still face. It rises to a multiple of the head's recent change,
 # and with each degree of pitch and each box size of motion, by at most `_MAX_ALLOWANCE` in all.
 _VARIABILITY_FACTOR = 2.0
 _PITCH_ALLOWANCE, _MOTION_ALLOWANCE = 0.04, 2.0
 _MAX_ALLOWANCE = 3.0
+# It also rises with each degree of uncertainty beyond a face's, because the box of a rear head
+# jumps between its hair and its neck.
+_UNCERTAINTY_ALLOWANCE = 0.5
 _GALLERY_SIZE = 24
 # Background can resemble a head, but it is static. Until a track has moved or its pixels have
 # changed, weak detections continue it for only this long.
@@ -189,4 +192,5 @@ class Track:
             + _PITCH_ALLOWANCE * pitch_change
             + _MOTION_ALLOWANCE * displacement
         )
-        return min(allowance, _MAX_ALLOWANCE)
+        excess = max(observation.uncertainty, last.uncertainty) - 2 * NORMAL_UNCERTAINTY
+        return min(allowance, _MAX_ALLOWANCE) + _UNCERTAINTY_ALLOWANCE * max(excess, 0)
