@@ -13,9 +13,9 @@ from numbered_clips import (
     write_numbered_clip,
 )
 
-from headwise.io import decoding
 from headwise.io.reading import read_frames_at
 from headwise.io.sources import create_file_source
+from headwise.io.video import decoding
 
 FORMATS = [
     ("mp4", "h264", 2),
