@@ -241,8 +241,10 @@ def test_face_that_fills_the_image_is_detected(estimator):
 
 
 @pytest.mark.accuracy
-@pytest.mark.parametrize(("shape", "face_height"), [((3024, 4032), 16), ((6000, 8000), 32)])
-def test_small_faces_are_detected_in_large_photos(estimator, shape, face_height):
+@pytest.mark.parametrize(
+    ("shape", "face_height", "min_count"), [((3024, 4032), 16, 8), ((6000, 8000), 32, 7)]
+)
+def test_small_faces_are_detected_in_large_photos(estimator, shape, face_height, min_count):
     image = np.full(shape, 128, np.uint8)
     tile = paste_face(create_background(), (160, 120), face_height)[..., 1]
     # At the smallest size, detection depends on where a face falls on the network's grid.
@@ -252,7 +254,7 @@ def test_small_faces_are_detected_in_large_photos(estimator, shape, face_height)
     assert estimator.get_min_face(shape) == face_height
     centres = compute_box_centres(estimator.estimate(image).xywh)
     offsets = np.abs(centres[:, None] - corners - (160, 120)).max(axis=2).min(axis=1)
-    assert len(centres) >= 6
+    assert len(centres) >= min_count
     assert offsets.max() <= face_height / 4
 
 
