@@ -30,7 +30,7 @@ MAX_BOX_OFFSET, MAX_BOX_LOG_SCALE = 0.15, 0.17
 MIN_ROLL_MARGIN = 0.2
 """Keeps a steeply pitched head, whose vertical axis is foreshortened, from counting as rolled."""
 ROLL_RAMP_WIDTH = 0.3
-"""Beyond that margin, a turned crop takes over across this interval: about 12 degrees of roll.
+"""Beyond that margin, a turned crop's rotation takes over across this: 12 degrees of roll.
 
 The two crops disagree by degrees, so a switch would make a still head appear to shake.
 """
@@ -100,7 +100,9 @@ class NetworkModel(ABC):
                 row[layout.BOX_COLUMNS] = _chain_corrections(
                     rows[index][layout.BOX_COLUMNS], row[layout.BOX_COLUMNS]
                 )
-                output.outputs[index] += weights[index] * (row - output.outputs[index])
+                change = (output.outputs[index] - row)[layout.ROTATION_COLUMNS]
+                row[layout.ROTATION_COLUMNS] += (1 - weights[index]) * change
+                output.outputs[index] = row
         return output
 
     @abstractmethod
@@ -233,7 +235,7 @@ def _chain_corrections(first: list[float], second: NDArray[np.float64]) -> NDArr
 
 
 def _weigh_second_pass(row: list[float]) -> float:
-    """Return the weight, from 0 to 1, of a second crop against the first, which gave `row`."""
+    """Return the weight, from 0 to 1, of a second crop's rotation against that in `row`."""
     if row[layout.HEAD_LOGIT_COLUMN] <= -HEAD_PRIOR_LOGIT:
         return 0
     offset_x, offset_y, log_width, log_height = row[layout.BOX_COLUMNS]

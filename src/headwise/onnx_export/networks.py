@@ -191,8 +191,10 @@ def _run_second_pass(model: NetworkModel, image: Tensor, xywh: Tensor, outputs: 
     down_x, down_y = _get_down_axis(outputs)
     excess = (down_x.apply("Abs") - down_y.maximum(0)).maximum(-1 * down_y)
     weight = ((excess - constants.MIN_ROLL_MARGIN) / constants.ROLL_RAMP_WIDTH).minimum(1)
-    weight = where(is_far | is_resized, 0 * weight + 1, weight) * is_misplaced.astype(np.float32)
-    return outputs + weight * (replaced - outputs)
+    weight = where(is_far | is_resized, 0 * weight + 1, weight)
+    is_rotation_column = layout.ROTATION_COLUMNS.stop > _COLUMN_INDICES
+    first_weights = (1 - weight) @ is_rotation_column[None]
+    return where(is_misplaced, replaced + first_weights * (outputs - replaced), outputs)
 
 
 def _compute_row_maximum(pairs: Tensor) -> Tensor:
