@@ -53,6 +53,23 @@ def test_browser_without_video_frame_renders_to_canvas(browser, server):
         expect(get_cell(page, "roll")).to_have_text(ROLLED)
 
 
+def test_frame_is_not_read_before_the_video_has_data(browser, server):
+    script = """
+    let checkCount = 0;
+    Object.defineProperty(HTMLMediaElement.prototype, "readyState", {
+      get: () => (++checkCount > 3 ? 4 : 1),
+    });
+    window.VideoFrame = class extends VideoFrame {
+      constructor(source) {
+        if (checkCount <= 3) throw new DOMException("no data", "InvalidStateError");
+        super(source);
+      }
+    };
+    """
+    with open_page(browser, server, script=script) as page:
+        expect(get_cell(page, "roll")).to_have_text(ROLLED)
+
+
 def test_restart_and_reload_leave_no_video_frame_open(browser, server):
     with open_page(browser, server, script=RECORD_VIDEO_FRAMES) as page:
         wait_for_new_result(page)

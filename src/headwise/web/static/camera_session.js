@@ -69,7 +69,9 @@ export class CameraSession {
   async #sendLatestFrame() {
     const isBusy = this.#framePending || this.#pendingCommandCount > 0;
     const hasNewFrame = this.latestFrameTime > this.#lastSentTime;
-    if (isBusy || !hasNewFrame || !this.#video.videoWidth || document.hidden) return;
+    // The first frame's callback can precede the state in which the frame may be read.
+    const isReadable = this.#video.readyState >= HTMLMediaElement.HAVE_CURRENT_DATA;
+    if (isBusy || !hasNewFrame || !isReadable || document.hidden) return;
     this.#lastSentTime = this.latestFrameTime;
     this.#framePending = true;
     try {
